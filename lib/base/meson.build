@@ -1,0 +1,12 @@
+base_uses = [fmt, threads]
+base = declare_dependency(
+  link_with: static_library(
+    'base',
+    'file.cc',
+    'messages.cc',
+    include_directories: lib_include,
+    dependencies: base_uses,
+  ),
+  include_directories: lib_include,
+  dependencies: base_uses,
+)

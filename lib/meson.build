@@ -1,0 +1,8 @@
+# One library for each layer, earliest first. A layer includes only those above it here.
+lib_include = include_directories('.')
+
+subdir('base')
+
+subdir('recording')
+
+subdir('binary')

@@ -1,0 +1,22 @@
+project(
+  'ptscript',
+  'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
+)
+
+cxx = meson.get_compiler('cpp')
+# Designated initializers leave members at their defaults on purpose.
+add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+
+fmt = dependency('fmt')
+threads = dependency('threads')
+libipt = cxx.find_library('ipt', has_headers: 'intel-pt.h')
+zydis = cxx.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
+
+subdir('lib')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,2 @@
+unit_sources += files('base_test.cc')
+unit_uses += base
