@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "binary/image.h"
+#include "binary/mapping.h"
+#include "binary/options.h"
+
+namespace ptscript::binary {
+
+// An address in a mapping lies at `address - mapping.start + offset` in `image`.
+struct Placement {
+  const Image* image = nullptr;
+  uint64_t offset = 0;
+};
+
+// Kernel code that a ksymbol record announces: a BPF program, a trampoline.
+struct NamedRange {
+  std::string name;
+  uint64_t start = 0;
+  uint64_t length = 0;
+  std::vector<uint8_t> code;  // if empty, the kernel's copied kcore serves
+};
+
+// A function that a JIT compiler wrote or moved. It lies over the process's anonymous memory from
+// `time` on, as a mapping would.
+struct JitFunction {
+  uint64_t time = 0;
+  bool time_is_tsc = false;  // otherwise in nanoseconds, on the clock given to `perf record -k`
+  uint64_t start = 0;
+  uint64_t length = 0;
+  Placement placement;
+};
+
+// Owns the images of one recording. Mappings of the same thing share one. Thread-safe.
+class Library {
+ public:
+  explicit Library(Options options);
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  ~Library();
+
+  // These two always give an image, and open nothing.
+  Placement place(const Mapping& mapping);
+  Placement place(NamedRange range);
+
+  // A JIT compiler announces its jitdump file by mapping it. For such a mapping, reads the file's
+  // functions, in its order. For any other, returns nothing at once.
+  std::vector<JitFunction> jit_functions(const Mapping& mapping);
+
+  // Every image so far, in the order of creation.
+  std::vector<const Image*> images() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ptscript::binary
