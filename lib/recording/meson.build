@@ -1,0 +1,2 @@
+recording_uses = [base]
+recording = declare_dependency(dependencies: recording_uses)

@@ -1,0 +1,199 @@
+// What a recording says of the machine and of the run: the sections after the data or, in a pipe, the
+// records that stand in for them. Text is as recorded, not yet `printable`.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/byte_reader.h"
+#include "recording/attr.h"
+
+namespace ptscript::recording {
+
+enum class Feature : uint8_t {
+  kTracingData = 1,
+  kBuildId,
+  kHostname,
+  kOsRelease,
+  kVersion,
+  kArch,
+  kNrCpus,
+  kCpuDesc,
+  kCpuid,
+  kTotalMem,
+  kCmdline,
+  kEventDesc,
+  kCpuTopology,
+  kNumaTopology,
+  kBranchStack,
+  kPmuMappings,
+  kGroupDesc,
+  kAuxtrace,
+  kStat,
+  kCache,
+  kSampleTime,
+  kMemTopology,
+  kClockid,
+  kDirFormat,
+  kBpfProgInfo,
+  kBpfBtf,
+  kCompressed,
+  kCpuPmuCaps,
+  kClockData,
+  kHybridTopology,
+  kPmuCaps,
+  kCpuDomainInfo,
+  kEMachine,
+  kClnSize,
+  kEnd,  // and all that a newer perf has added
+};
+
+struct BuildIdEntry {
+  std::string path;
+  std::vector<uint8_t> id;  // before perf 5.11 always 20 bytes: a shorter id is padded with zeros
+  int32_t pid = -1;
+  CpuMode cpu_mode = CpuMode::kUnknown;
+};
+
+struct EventDescription {
+  Attr attr;
+  std::string name;
+  std::vector<uint64_t> ids;
+};
+
+struct CpuTopology {
+  struct Cpu {
+    int32_t core = 0, die = 0, socket = 0;
+  };
+  std::vector<std::string> sibling_sockets, sibling_dies, sibling_threads;  // lists such as "0-3,8"
+  std::vector<Cpu> cpus;
+};
+
+struct NumaNode {
+  uint32_t node = 0;
+  uint64_t total_kb = 0, free_kb = 0;
+  std::string cpus;
+};
+
+struct PmuMapping {
+  uint32_t type = 0;
+  std::string name;
+};
+
+struct Group {
+  std::string name;  // empty if it has none
+  uint32_t leader = 0, members = 0;
+};
+
+struct Cache {
+  uint32_t level = 0, line_size = 0, sets = 0, ways = 0;
+  std::string type, size, cpus;
+};
+
+struct TimeRange {
+  uint64_t first = 0, last = 0;
+};
+
+struct MemoryNode {
+  uint64_t node = 0;
+  std::vector<bool> blocks;
+};
+
+// The kernel's bpf_prog_info, with the arrays that it points to.
+struct BpfProgram {
+  struct Function {
+    uint64_t address = 0;
+    uint32_t size = 0;     // the functions' code lies end to end in jited_code
+    uint32_t type_id = 0;  // of its BTF_KIND_FUNC; 0 without BTF
+    std::array<uint8_t, 8> tag{};
+  };
+  // bpf_line_info. The two offsets are into the strings of the program's BTF.
+  struct Line {
+    uint64_t address = 0;  // in the JITed code
+    uint32_t instruction = 0, file_name_offset = 0, text_offset = 0, line = 0, column = 0;
+  };
+  uint32_t id = 0, type = 0, btf_id = 0;
+  std::array<uint8_t, 8> tag{};
+  std::string name;
+  std::vector<uint8_t> jited_code, translated_code;
+  std::vector<Function> functions;
+  std::vector<Line> lines;
+};
+
+struct Compression {
+  uint32_t version = 0, type = 0, level = 0, ratio = 0, mmap_size = 0;
+};
+
+struct PmuCapabilities {
+  std::string pmu;
+  std::vector<std::pair<std::string, std::string>> values;
+};
+
+// One moment on both the wall clock and the recording's clock.
+struct ClockData {
+  uint32_t clockid = 0;
+  uint64_t wall_clock_ns = 0, clock_ns = 0;
+};
+
+struct HybridNode {
+  std::string pmu, cpus;
+};
+
+struct SchedulerDomains {
+  struct Domain {
+    std::string name, cpu_mask, cpu_list;
+  };
+  uint32_t version = 0, max_domains = 0;
+  std::map<uint32_t, std::map<uint32_t, Domain>> of_cpu;
+};
+
+struct Features {
+  std::bitset<256> present;
+  bool has(Feature feature) const { return present[static_cast<size_t>(feature)]; }
+
+  std::vector<uint8_t> tracing_data;
+  std::vector<BuildIdEntry> build_ids;
+  std::string hostname, os_release, perf_version, arch, cpu_description, cpuid;
+  uint32_t cpus_available = 0, cpus_online = 0;
+  uint64_t total_memory_kb = 0;
+  std::vector<std::string> command_line;
+  std::vector<EventDescription> event_descriptions;
+  CpuTopology cpu_topology;
+  std::vector<NumaNode> numa_nodes;
+  std::vector<PmuMapping> pmu_mappings;
+  std::vector<Group> groups;
+  std::vector<Cache> caches;
+  std::optional<TimeRange> sample_time;
+  uint64_t memory_block_size = 0;
+  std::vector<MemoryNode> memory_nodes;
+  uint64_t clock_resolution_ns = 0;
+  uint64_t directory_version = 0;
+  std::map<uint32_t, BpfProgram> bpf_programs;       // by id
+  std::map<uint32_t, std::vector<uint8_t>> bpf_btf;  // by id
+  Compression compression;
+  PmuCapabilities cpu_capabilities{"cpu"};
+  std::optional<ClockData> clock_data;
+  std::vector<HybridNode> hybrid_nodes;
+  std::vector<PmuCapabilities> pmu_capabilities;
+  SchedulerDomains scheduler_domains;
+  uint32_t e_machine = 0, e_flags = 0;
+  uint32_t cache_line_size = 0;
+
+  // The recording machine's name for an attribute's type; empty if it is not known.
+  std::string_view pmu_name(uint32_t type) const;
+};
+
+// perf's name for a feature, such as "CPU_TOPOLOGY".
+std::string_view name_of(Feature feature);
+
+// Fills in the members that `feature` stands for. Throws an Error if the bytes are damaged.
+void read_feature(Feature feature, ByteReader reader, Features& features);
+
+}  // namespace ptscript::recording

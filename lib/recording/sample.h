@@ -1,0 +1,139 @@
+// PERF_RECORD_SAMPLE. Arrays are views of the record's bytes, and last as long as those do.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+#include "base/byte_reader.h"
+#include "recording/attr.h"
+
+namespace ptscript::recording {
+
+// 64-bit words in the recorder's byte order, at any alignment.
+class Words {
+ public:
+  class Iterator {
+   public:
+    Iterator(const Words& words, size_t index) : words_(&words), index_(index) {}
+    uint64_t operator*() const { return (*words_)[index_]; }
+    Iterator& operator++() {
+      index_++;
+      return *this;
+    }
+    bool operator==(const Iterator&) const = default;
+
+   private:
+    const Words* words_;
+    size_t index_;
+  };
+
+  Words() = default;
+  // Consumes `count` items of `words_each` words.
+  Words(ByteReader& reader, uint64_t count, size_t words_each = 1)
+      : bytes_(reader.array(count, 8 * words_each)), order_(reader.order()) {}
+
+  size_t size() const { return bytes_.size() / 8; }
+  bool empty() const { return bytes_.empty(); }
+  uint64_t operator[](size_t index) const {
+    uint64_t word = 0;
+    std::memcpy(&word, &bytes_[8 * index], 8);
+    return order_ == std::endian::native ? word : __builtin_bswap64(word);
+  }
+  Iterator begin() const { return {*this, 0}; }
+  Iterator end() const { return {*this, size()}; }
+  std::endian order() const { return order_; }
+
+ private:
+  Bytes bytes_;
+  std::endian order_ = std::endian::little;
+};
+
+inline constexpr uint64_t kNoTime = ~uint64_t{0};
+
+// Where and when a record was made: part of a sample, and the trailer of the kernel's other records.
+// What was not recorded is all ones, as in perf.
+struct SampleId {
+  int32_t pid = -1;
+  int32_t tid = -1;
+  int32_t cpu = -1;
+  uint64_t time = kNoTime;  // 0 in the records that perf makes up for what ran before it
+  uint64_t id = ~uint64_t{0};
+  uint64_t stream_id = ~uint64_t{0};
+};
+
+// The counters of an event, or of each event in its group.
+struct ReadValues {
+  struct Value {
+    uint64_t value = 0, id = 0, lost = 0;
+  };
+  uint64_t time_enabled = 0, time_running = 0;
+  uint64_t format = 0;
+  Words words;
+
+  size_t size() const;
+  Value operator[](size_t index) const;
+};
+
+// The last branches before a sample, newest first.
+struct BranchStack {
+  struct Entry {
+    uint64_t from = 0, to = 0;
+    bool mispredicted = false, predicted = false, in_transaction = false, abort = false;
+    uint16_t cycles = 0;
+    uint8_t type = 0, speculation = 0, new_type = 0, privilege = 0;
+    uint64_t reserved = 0;
+  };
+  uint64_t hw_index = ~uint64_t{0};
+  Words words;
+  Words counters;  // one for each entry, or none
+
+  size_t size() const { return words.size() / 3; }
+  Entry operator[](size_t index) const;
+};
+
+struct Registers {
+  uint64_t abi = 0;   // 0: none were taken, 1: 32-bit, 2: 64-bit
+  uint64_t mask = 0;  // bit N is set if `values` has the architecture's register N
+  Words values;
+
+  std::optional<uint64_t> get(unsigned number) const {
+    if (number >= 64 || ((mask >> number) & 1) == 0) return std::nullopt;
+    return values[std::popcount(mask & ((uint64_t{1} << number) - 1))];
+  }
+};
+
+// The event's sample_type says which members were recorded. Its pid, time and the like are in SampleId.
+struct Sample {
+  uint64_t ip = 0;
+  uint64_t addr = 0;
+  uint64_t period = 0;  // the attribute's, if it was not sampled
+  ReadValues read;
+  Words callchain;  // with the `context` markers
+  Bytes raw;        // in the recorder's byte order
+  BranchStack branch_stack;
+  Registers user_registers;
+  Bytes user_stack;                // the part that the kernel filled
+  uint64_t user_stack_offset = 0;  // of the field, in the record
+  uint64_t weight = 0;
+  uint16_t instruction_latency = 0;  // var2_w
+  uint16_t weight3 = 0;              // var3_w
+  uint64_t data_src = 0;
+  uint64_t transaction = 0;
+  Registers interrupt_registers;
+  uint64_t phys_addr = 0;
+  uint64_t cgroup = 0;
+  uint64_t data_page_size = 0;
+  uint64_t code_page_size = 0;
+  Bytes aux;
+};
+
+// Each takes a reader of a record's bytes after the header, and throws an Error if they fall short.
+void read_sample(ByteReader reader, const Attr& attr, SampleId& id, Sample& sample);
+ReadValues read_values(ByteReader& reader, uint64_t format);
+
+// The trailer of a record other than a sample.
+size_t trailer_size(const Attr& attr);
+SampleId read_trailer(ByteReader reader, const Attr& attr);
+
+}  // namespace ptscript::recording
