@@ -11,9 +11,9 @@ inline constexpr uint32_t kMaxCpus = 1 << 16;
 inline constexpr uint32_t kMaxAttributes = 1 << 16;
 // What one compressed record may expand to.
 inline constexpr uint64_t kMaxDecompressedRecord = uint64_t{256} << 20;
-// What the records of one round may take up while they wait to be sorted. This one refuses nothing:
-// a longer round is sorted in parts.
-inline constexpr uint64_t kMaxRoundMemory = uint64_t{768} << 20;
+// What the decompressed records of one round may take up while they wait to be sorted. This one refuses
+// nothing: a longer round is split.
+inline constexpr uint64_t kMaxDecompressedRound = uint64_t{256} << 20;
 
 // A limit was passed. Damage is skipped, but this ends the run.
 class LimitError : public Error {

@@ -1,2 +1,24 @@
-recording_uses = [base]
-recording = declare_dependency(dependencies: recording_uses)
+recording_uses = [base, dependency('libzstd')]
+recording = declare_dependency(
+  link_with: static_library(
+    'recording',
+    'attr.cc',
+    'aux_buffers.cc',
+    'bpf_program.cc',
+    'cursor.cc',
+    'decompressor.cc',
+    'event_names.cc',
+    'events.cc',
+    'features.cc',
+    'input.cc',
+    'record.cc',
+    'record_stream.cc',
+    'recording.cc',
+    'round_queue.cc',
+    'sample.cc',
+    # This folder's features.h and limits.h must not hide the C library's.
+    implicit_include_directories: false,
+    dependencies: recording_uses,
+  ),
+  dependencies: recording_uses,
+)

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -267,6 +268,7 @@ struct Record {
   uint64_t ordinal = 0;  // its place in the cursor's order; skipped records count too
   RecordType type{};
   uint16_t misc = 0;
+  bool was_compressed = false;
   uint32_t file = 0;             // which of a directory's files holds it: see Recording::files
   uint64_t offset = 0;           // in that file; of the compressed record, if it was inside one
   Bytes bytes;                   // with the header, in the recorder's byte order
@@ -282,6 +284,9 @@ struct Record {
     return std::get_if<T>(&body);
   }
 };
+
+// The body of a BUILD_ID record, which is also the form of an entry in the feature of that name.
+BuildIdRecord read_build_id(ByteReader& reader, uint16_t misc);
 
 // Fills in `id` and `body` from the other members. Throws an Error if the record is damaged.
 void read_body(Record& record, std::endian order);

@@ -28,6 +28,7 @@ struct FileHeader {
   std::endian order = std::endian::little;
   bool is_pipe = false;
   uint64_t data_offset = 0, data_size = 0;
+  unsigned version = 2;
 };
 
 // A stretch of AUX data, from an AUXTRACE record or from inside a sample.
@@ -82,12 +83,15 @@ class Recording {
   const std::vector<DataFile>& files() const { return files_; }
 
  private:
-  void read_sections(ByteReader header);
+  void read_header();
+  void read_sections(ByteReader header, uint64_t header_size);
+  void read_attributes(uint64_t offset, uint64_t size, uint64_t entry_size);
   void read_features(const std::bitset<256>& present, uint64_t table_offset);
   void read_setup_records();
   void learn_from(const Record& record);
   void add_feature(uint64_t number, Bytes bytes, uint64_t offset);
-  void list_aux_buffers() const;
+  void list_aux_records() const;
+  void list_aux_samples() const;
 
   std::string path_;
   std::string kcore_dir_;

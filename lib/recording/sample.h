@@ -128,12 +128,17 @@ struct Sample {
   Bytes aux;
 };
 
-// Each takes a reader of a record's bytes after the header, and throws an Error if they fall short.
+// Each throws an Error if the bytes fall short. `reader` starts after the record's header.
 void read_sample(ByteReader reader, const Attr& attr, SampleId& id, Sample& sample);
 ReadValues read_values(ByteReader& reader, uint64_t format);
 
-// The trailer of a record other than a sample.
+// The trailer of a record other than a sample; `reader` starts at the trailer.
 size_t trailer_size(const Attr& attr);
 SampleId read_trailer(ByteReader reader, const Attr& attr);
+
+// Two fields that can be had without reading the rest, given the words after a record's header. Every
+// event of a recording keeps its id in the same place, so the id takes any event's attribute.
+std::optional<uint64_t> peek_id(const Words& words, bool is_sample, const Attr& attr);
+std::optional<uint64_t> peek_time(const Words& words, bool is_sample, const Attr& attr);
 
 }  // namespace ptscript::recording
