@@ -15,3 +15,5 @@ test(
   executable('unit', unit_sources, dependencies: unit_uses, override_options: ['optimization=0']),
   timeout: 600,
 )
+
+subdir('sim')
