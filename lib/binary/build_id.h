@@ -22,6 +22,8 @@ class BuildId {
   // Whether this id, from a recording, names the file whose id is `actual`. A recording has room
   // for 20 bytes: it cuts a longer id, and an older one pads a shorter id with zeros.
   bool names(const BuildId& actual) const;
+  // The ways in which the id may be spelled in a path: as it is, then without its padding.
+  std::vector<std::string> spellings() const;
 
  private:
   std::vector<uint8_t> bytes_;

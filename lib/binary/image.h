@@ -49,8 +49,11 @@ struct Provenance {
   std::string symbols_from;  // ".symtab of /usr/lib/debug/...", or empty
   // Copies that let the image load on another machine, given their folder as --symfs.
   struct Copy {
+    // If empty, `bytes` is the content. Read it to its end: /proc/kallsyms claims to be empty.
     std::string from;
-    std::string to;  // within the folder; has no ".."
+    std::string to;             // within the folder; relative, and has no ".."
+    std::string second_choice;  // for when another build of the file has taken `to`; may be empty
+    Bytes bytes;
   };
   std::vector<Copy> copies;
 };
@@ -78,7 +81,8 @@ class Image {
   virtual ~Image() = default;
 
   ImageKind kind() const { return kind_; }
-  const std::string& name() const { return names_.name; }
+  // A module takes the name of the kernel whose kcore holds it, so this may look for files.
+  virtual const std::string& name() const { return names_.name; }
   const std::string& short_name() const { return names_.short_name; }
   const std::string& path() const { return names_.path; }
   // What --show-kernel-path prints: for the kernel and its modules, the file in use.
@@ -86,6 +90,8 @@ class Image {
   virtual std::string soname() const { return {}; }
   // Whether offsets are those of an object file. perf prints dsoff only then.
   virtual bool is_object_file() const { return false; }
+  // What dsoff prints. It differs from `offset` in the kernel, whose offsets are addresses.
+  virtual uint64_t file_offset(uint64_t offset) const { return offset; }
   // Whether it is a program, as opposed to a library.
   virtual bool is_executable() const { return false; }
   virtual Architecture architecture() const { return {}; }
@@ -112,11 +118,11 @@ class Image {
   virtual std::optional<uint64_t> offset_of(uint64_t address) const { return address; }
 
   // These search afresh at each call, in logarithmic time: keep the answer.
-  virtual std::optional<SourceLine> line_at(uint64_t offset) const;
+  virtual std::optional<SourceLine> line_at(uint64_t /*offset*/) const { return {}; }
   // Innermost first, so that the last is the function that was called. Empty without DWARF.
-  virtual std::vector<SourceFrame> source_at(uint64_t offset) const;
+  virtual std::vector<SourceFrame> source_at(uint64_t /*offset*/) const { return {}; }
   // Visits the whole line table. `visit` may call this image.
-  virtual void for_each_line(const std::function<void(const LineRange&)>& visit) const;
+  virtual void for_each_line(const std::function<void(const LineRange&)>& /*visit*/) const {}
   // The compilers that built it, with their options where DWARF has them: sorted, each once.
   virtual std::vector<std::string> producers() const { return {}; }
 

@@ -7,9 +7,10 @@
 namespace ptscript::binary {
 
 struct SourceLine {
-  std::string_view file;  // the whole path; empty if unknown
+  std::string_view file;  // the path that --full-source-path prints; empty if unknown
   uint32_t line = 0;
   uint32_t discriminator = 0;
+  std::string_view directory;  // where the compiler ran, from which a relative `file` starts
 };
 
 // One of the functions that hold an instruction, inlined into each other.

@@ -32,6 +32,13 @@ struct SymbolEntry {
   SymbolKind kind = SymbolKind::function;
   Binding binding = Binding::global;
   Demangling demangling = Demangling::none;
+
+  bool is_plt_slot() const { return kind == SymbolKind::plt_slot; }
+  bool is_plt() const { return is_plt_slot() || kind == SymbolKind::plt_header; }
+  // One of size zero holds its start.
+  bool holds(uint64_t offset) const { return offset == start || (offset > start && offset < end); }
+  // Worked out afresh, and not yet printable.
+  std::string demangled_name() const;
 };
 
 // A named range of an image. It keeps its address for as long as the image lives, so the address
@@ -45,8 +52,6 @@ class Symbol : public SymbolEntry {
 
   // The name to print: demangled on first use, and printable. Thread-safe.
   std::string_view name() const;
-  bool is_plt_slot() const { return kind == SymbolKind::plt_slot; }
-  bool is_plt() const { return is_plt_slot() || kind == SymbolKind::plt_header; }
 
  private:
   mutable std::atomic<const std::string*> name_ = nullptr;

@@ -1,0 +1,120 @@
+#include "binary/dwarf_file.h"
+
+#include <dwarf.h>
+
+#include "base/error.h"
+#include "base/messages.h"
+#include "binary/layout.h"
+#include "binary/paths.h"
+#include "binary/relocations.h"
+
+namespace ptscript::binary {
+namespace {
+
+constexpr std::string_view kSharedLink = ".gnu_debugaltlink";
+
+// How many bytes a relocation in DWARF fills in; 0 for one that has no bearing on source lines.
+size_t width_of(uint16_t machine, uint32_t type) {
+  if (machine == EM_X86_64) return type == R_X86_64_64 ? 8 : type == R_X86_64_32 ? 4 : 0;
+  if (machine == EM_AARCH64) return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
+  return 0;
+}
+
+// A kernel module is not linked yet: its DWARF has holes for addresses and for offsets of its own.
+void fill_in_relocations(const ElfFile& file, const ElfReader& reader) {
+  if (file.byte_order() != std::endian::little) return;
+  const Layout layout = Layout::of_module(file, kModuleAddress);
+  for (const Section& relocations : file.sections()) {
+    if (!relocations.name.starts_with(".rela.debug_")) continue;
+    Elf_Data* symbols = reader.data(relocations.sh_link);
+    const Elf_Data* target = reader.data(relocations.sh_info);
+    for_each_relocation(reader, relocations, [&](const Relocation& relocation) {
+      const size_t width = width_of(file.header().e_machine, relocation.type);
+      GElf_Sym symbol;
+      if (width > target->d_size || relocation.place > target->d_size - width ||
+          gelf_getsym(symbols, relocation.symbol, &symbol) == nullptr ||
+          symbol.st_shndx >= file.sections().size()) {
+        return;
+      }
+      const Section& section = file.sections()[symbol.st_shndx];
+      uint64_t value = symbol.st_value + relocation.addend.value_or(0);
+      if ((section.sh_flags & SHF_ALLOC) != 0) value = layout.offset_of(section, value).value_or(0);
+      for (size_t i = 0; i < width; i++) {
+        static_cast<uint8_t*>(target->d_buf)[relocation.place + i] = static_cast<uint8_t>(value >> 8 * i);
+      }
+    });
+  }
+}
+
+}  // namespace
+
+bool has_dwarf(const ElfFile& file) {
+  return file.section(".debug_info") != nullptr || file.section(".zdebug_info") != nullptr;
+}
+
+const char* text_attribute(Dwarf_Die& entry, unsigned name) {
+  Dwarf_Attribute attribute;
+  const char* text = dwarf_formstring(dwarf_attr_integrate(&entry, name, &attribute));
+  return text == nullptr ? "" : text;
+}
+
+std::unique_ptr<const ElfFile> shared_debug_file_of(const ElfFile& file, const Finder& finder) {
+  const Section* section = file.section(kSharedLink);
+  if (section == nullptr) return nullptr;
+  std::unique_ptr<const ElfFile> shared;
+  file.salvage("DWARF", [&] {
+    const std::vector<uint8_t> bytes = file.read(*section);
+    ByteReader reader(bytes, kSharedLink);
+    const std::string link(reader.c_string());
+    shared = finder.find_shared_debug_file(file, link, BuildId(reader.bytes(reader.remaining())));
+    if (shared == nullptr) fail("cannot find {}, which holds part of it", link);
+  });
+  return shared;
+}
+
+DwarfFile::Handle DwarfFile::begin(ElfReader& reader) {
+  Handle dwarf(dwarf_begin_elf(reader.elf(), DWARF_C_READ, nullptr), dwarf_end);
+  if (dwarf == nullptr) fail("{}", dwarf_errmsg(-1));
+  return dwarf;
+}
+
+DwarfFile::DwarfFile(const ElfFile& file, const Finder& finder)
+    : file_(file), finder_(finder), reader_(file.contents()), dwarf_(begin(reader_)) {
+  if (file.header().e_type == ET_REL) fill_in_relocations(file, reader_);
+  // With an empty link, libdw makes no search of its own.
+  if (const Section* link = file.section(kSharedLink)) reader_.data(link->index)->d_size = 0;
+  reader_.close();
+  if (const auto shared = shared_debug_file_of(file, finder)) {
+    shared->salvage("DWARF", [&] {
+      shared_ = begin(shared_reader_.emplace(shared->contents()));
+      dwarf_setalt(dwarf(), shared_.get());
+    });
+    if (shared_reader_) shared_reader_->close();
+  }
+}
+
+std::optional<Dwarf_Die> DwarfFile::contents_of(Dwarf_Die unit) const {
+  uint8_t type = 0;
+  dwarf_cu_info(unit.cu, nullptr, &type, nullptr, nullptr, nullptr, nullptr, nullptr);
+  if (type != DW_UT_skeleton) return unit;
+
+  std::string name = text_attribute(unit, DW_AT_dwo_name);
+  if (name.empty()) name = text_attribute(unit, DW_AT_GNU_dwo_name);
+  // libdw looks beside the file, and then where the compiler ran.
+  const std::string here = directory_of(real_path(file_.path()));
+  const auto from = [](const std::string& directory, const std::string& path) {
+    return path.starts_with('/') ? path : directory + "/" + path;
+  };
+  const std::string beside = from(here, name);
+  const std::string original = from(from(here, text_attribute(unit, DW_AT_comp_dir)), name);
+  const auto is_harmless = [](const std::string& path) { return !exists(path) || is_regular_file(path); };
+  Dwarf_Die contents{};
+  if (is_harmless(beside) && is_harmless(original) && finder_.permits(exists(beside) ? beside : original)) {
+    dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &contents, nullptr, nullptr, nullptr);
+  }
+  if (contents.addr != nullptr) return contents;
+  file_.report_damage("inlined functions", "cannot find " + name);
+  return {};
+}
+
+}  // namespace ptscript::binary

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace ptscript::binary {
+
+// Finds which of many DWARF entries covers an address.
+template <class T>
+class RangeIndex {
+ public:
+  void add(Dwarf_Die& entry, const T& value) {
+    Dwarf_Addr base = 0;
+    Dwarf_Addr start = 0;
+    Dwarf_Addr end = 0;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(&entry, at, &base, &start, &end)) > 0;) {
+      // A linker leaves the code that it discarded at address 0.
+      if (start != 0 && start < end) ranges_.push_back({start, end, value});
+    }
+  }
+
+  // Call once, after the last `add`. Of overlapping ranges, the one that starts first keeps the overlap.
+  void sort() {
+    std::stable_sort(ranges_.begin(), ranges_.end(),
+                     [](const Range& a, const Range& b) { return a.start < b.start; });
+    uint64_t covered = 0;
+    for (Range& range : ranges_) {
+      range.start = std::max(range.start, covered);
+      covered = range.end = std::max(range.end, covered);
+    }
+  }
+
+  const T* find(uint64_t address) const {
+    const auto range = std::partition_point(ranges_.begin(), ranges_.end(),
+                                            [&](const Range& each) { return each.end <= address; });
+    return range != ranges_.end() && range->start <= address ? &range->value : nullptr;
+  }
+
+ private:
+  struct Range {
+    uint64_t start;
+    uint64_t end;
+    T value;
+  };
+  std::vector<Range> ranges_;
+};
+
+}  // namespace ptscript::binary

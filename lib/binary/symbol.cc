@@ -1,0 +1,26 @@
+#include "binary/symbol.h"
+
+#include <memory>
+
+#include "base/messages.h"
+
+namespace ptscript::binary {
+
+std::string SymbolEntry::demangled_name() const {
+  // "_ZN4work7descendEi@plt" is no mangled name, but the part before the "@" is.
+  if (kind == SymbolKind::plt_slot && std::string_view(raw_name).ends_with("@plt") && *import != '\0') {
+    return demangle(import, demangling) + "@plt";
+  }
+  return demangle(raw_name, demangling);
+}
+
+Symbol::~Symbol() { delete name_.load(std::memory_order_relaxed); }
+
+std::string_view Symbol::name() const {
+  const std::string* known = name_.load(std::memory_order_acquire);
+  if (known != nullptr) return *known;
+  auto made = std::make_unique<const std::string>(printable(demangled_name()));
+  return name_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+}
+
+}  // namespace ptscript::binary

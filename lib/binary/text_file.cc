@@ -1,0 +1,67 @@
+#include "binary/text_file.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/file.h"
+
+namespace ptscript::binary {
+namespace {
+
+bool is_blank(char c) { return c == ' ' || c == '\t'; }
+
+}  // namespace
+
+std::string read_to_end(const std::string& path) {
+  constexpr size_t kLargest = 1 << 30;
+  const File file(path);
+  std::string text;
+  std::array<char, 1 << 16> buffer{};
+  while (const ssize_t count = read(file.descriptor(), buffer.data(), buffer.size())) {
+    if (count < 0 && errno != EINTR) fail("cannot read {}: {}", path, std::strerror(errno));
+    if (count > 0) text.append(buffer.data(), count);
+    if (std::max(text.size(), file.size()) > kLargest) fail("{} is larger than 1 GiB", path);
+  }
+  return text;
+}
+
+const char* Fields::rest() {
+  rest_ = {std::find_if_not(rest_.begin(), rest_.end(), is_blank), rest_.end()};
+  return rest_.data();
+}
+
+const char* Fields::word() {
+  const char* start = rest();
+  auto end = std::find_if(rest_.begin(), rest_.end(), is_blank);
+  if (end != rest_.end()) *end++ = '\0';
+  rest_ = {end, rest_.end()};
+  return start;
+}
+
+std::optional<uint64_t> Fields::hex() {
+  std::string_view digits = word();
+  if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, 16);
+  if (error != std::errc() || *end != '\0') return {};
+  return value;
+}
+
+void for_each_text_line(std::string& text, const std::function<void(Fields)>& visit) {
+  for (size_t start = text.starts_with("\xef\xbb\xbf") ? 3 : 0; start < text.size();) {
+    const size_t newline = std::min(text.find('\n', start), text.size());
+    const size_t end = newline > start && text[newline - 1] == '\r' ? newline - 1 : newline;
+    text[end] = '\0';
+    Fields fields({&text[start], end - start});
+    if (*fields.rest() != '\0') visit(fields);
+    start = newline + 1;
+  }
+}
+
+}  // namespace ptscript::binary
