@@ -6,3 +6,5 @@ subdir('base')
 subdir('recording')
 
 subdir('binary')
+
+subdir('print/records')

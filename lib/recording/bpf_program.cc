@@ -2,7 +2,12 @@
 // each pointer turned into an offset in the blob.
 #include "recording/bpf_program.h"
 
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <memory>
 
 namespace ptscript::recording {
 namespace {
@@ -127,6 +132,23 @@ BpfProgram read_bpf_program(ByteReader& reader) {
     program.functions.push_back(function_of(saved, i));
   for (size_t i = 0; i < saved.count(kLineInfo); i++) program.lines.push_back(line_of(saved, i));
   return program;
+}
+
+std::vector<std::string> function_names(const BpfProgram& program, Bytes btf) {
+  libbpf_set_print(nullptr);
+  const std::unique_ptr<struct btf, decltype(&btf__free)> types(
+      btf.empty() ? nullptr : btf__new(btf.data(), btf.size()), btf__free);
+  std::vector<std::string> names;
+  for (const BpfProgram::Function& function : program.functions) {
+    const char* name = program.functions.size() == 1 ? program.name.c_str() : "F";
+    if (types && function.type_id != 0) {
+      const btf_type* const type = btf__type_by_id(types.get(), function.type_id);
+      name = type == nullptr ? nullptr : btf__name_by_offset(types.get(), type->name_off);
+    }
+    names.push_back(fmt::format("bpf_prog_{:02x}", fmt::join(function.tag, "")));
+    if (name != nullptr && *name != '\0') names.back() += fmt::format("_{}", name);
+  }
+  return names;
 }
 
 }  // namespace ptscript::recording

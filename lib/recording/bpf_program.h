@@ -33,4 +33,7 @@ struct BpfProgram {
 // Consumes one entry of the BPF_PROG_INFO feature.
 BpfProgram read_bpf_program(ByteReader& reader);
 
+// The kernel's name for each of its functions: "bpf_prog_TAG_NAME". `btf` is the program's, or empty.
+std::vector<std::string> function_names(const BpfProgram& program, Bytes btf);
+
 }  // namespace ptscript::recording

@@ -1,8 +1,6 @@
 #include "recording/event_names.h"
 
 #include <array>
-#include <charconv>
-#include <map>
 #include <string_view>
 
 namespace ptscript::recording {
@@ -68,6 +66,7 @@ std::string name_from(const Attr& attr, const Features& features) {
                                                              : "unknown-software") +
              modifiers(attr);
     case event_type::kTracepoint:
+      if (features.tracepoint_names.contains(attr.config)) return features.tracepoint_names.at(attr.config);
       return fmt::format("unknown tracepoint id={:#x}", attr.config);
     case event_type::kHardwareCache:
       return cache_event_name(attr.config) + modifiers(attr);
@@ -83,58 +82,14 @@ std::string name_from(const Attr& attr, const Features& features) {
   }
 }
 
-// The rest of the line that starts with `label`.
-std::string_view value_of(std::string_view format, std::string_view label) {
-  const size_t start = format.find(label);
-  if (start == std::string_view::npos) return {};
-  format.remove_prefix(start + label.size());
-  return format.substr(0, format.find('\n'));
-}
-
-// Tracing data starts as a trace.dat does, with copies of the format files of tracefs, system by system.
-void read_tracepoint_names(ByteReader reader, std::map<uint64_t, std::string>& names) {
-  const auto read_formats = [&](std::string_view system) {
-    for (uint32_t count = reader.u32(); count > 0; count--) {
-      const std::string_view format = reader.text(reader.u64());
-      const std::string_view digits = value_of(format, "\nID: ");
-      uint64_t id = 0;
-      if (std::from_chars(digits.data(), digits.data() + digits.size(), id).ec != std::errc()) continue;
-      // As in perf, a name has at most 127 bytes.
-      names[id] = fmt::format("{:.127}:{}", system, value_of(format, "name: ")).substr(0, 127);
-    }
-  };
-  reader.skip(10);    // magic
-  reader.c_string();  // version
-  reader.skip(6);     // byte order, size of a long, size of a page
-  for (int header = 0; header < 2; header++) {
-    reader.c_string();
-    reader.skip(reader.u64());
-  }
-  read_formats("ftrace");
-  for (uint32_t count = reader.u32(); count > 0; count--) read_formats(reader.c_string());
-}
-
 }  // namespace
 
-void name_events(const Features& features, std::endian order, Events& events) {
-  std::map<uint64_t, std::string> tracepoints;
-  if (!features.tracing_data.empty() && features.event_descriptions.size() < events.size()) {
-    try {
-      read_tracepoint_names({features.tracing_data, "the tracing data", order}, tracepoints);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the tracepoints that are left go by number
-    }
-  }
+void name_events(const Features& features, Events& events) {
   for (size_t index = 0; index < events.size(); index++) {
     Event& event = events[index];
     if (!event.name.empty()) continue;
-    const auto tracepoint = tracepoints.find(event.attr.config);
-    if (index < features.event_descriptions.size()) {
-      event.name = features.event_descriptions[index].name;
-    } else if (event.attr.type == event_type::kTracepoint && tracepoint != tracepoints.end()) {
-      event.name = tracepoint->second;
-    } else {
-      event.name = name_from(event.attr, features);
-    }
+    const bool is_described = index < features.event_descriptions.size();
+    event.name = is_described ? features.event_descriptions[index].name : name_from(event.attr, features);
   }
 }
 

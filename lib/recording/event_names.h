@@ -1,7 +1,5 @@
 #pragma once
 
-#include <bit>
-
 #include "recording/events.h"
 #include "recording/features.h"
 
@@ -9,6 +7,6 @@ namespace ptscript::recording {
 
 // Gives each event that has no name yet the one in the features or, failing that, the one that perf
 // makes of its attribute.
-void name_events(const Features& features, std::endian order, Events& events);
+void name_events(const Features& features, Events& events);
 
 }  // namespace ptscript::recording

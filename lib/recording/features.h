@@ -113,6 +113,8 @@ struct Compression {
 struct PmuCapabilities {
   std::string pmu;
   std::vector<std::pair<std::string, std::string>> values;
+
+  std::optional<std::string_view> find(std::string_view name) const;
 };
 
 // One moment on both the wall clock and the recording's clock.
@@ -138,6 +140,7 @@ struct Features {
   bool has(Feature feature) const { return present[static_cast<size_t>(feature)]; }
 
   std::vector<uint8_t> tracing_data;
+  std::map<uint64_t, std::string> tracepoint_names;  // "system:name" by id, from the tracing data
   std::vector<BuildIdEntry> build_ids;
   std::string hostname, os_release, perf_version, arch, cpu_description, cpuid;
   uint32_t cpus_available = 0, cpus_online = 0;

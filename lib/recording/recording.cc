@@ -59,7 +59,7 @@ Recording::Recording(const std::string& path) : path_(path) {
   }
   read_header();
   read_setup_records();
-  name_events(features_, header_.order, events_);
+  name_events(features_, events_);
   join_groups(features_.groups, events_);
 }
 
@@ -76,7 +76,7 @@ void Recording::read_header() {
     header_.order = std::endian::big;
   } else if (start.starts_with("PERFFILE")) {
     // Before perf 3.4 the magic number was text, and said nothing of the byte order. The size does.
-    header_.version = 1;
+    header_.version = 0;
     if (bytes.size() > 8 && bytes[8] == 0) header_.order = std::endian::big;
   } else if (!start.starts_with("PERFILE2")) {
     fail("{} is not a perf.data file", file.path());

@@ -28,7 +28,7 @@ struct FileHeader {
   std::endian order = std::endian::little;
   bool is_pipe = false;
   uint64_t data_offset = 0, data_size = 0;
-  unsigned version = 2;
+  unsigned version = 1;  // of the format: 0 for the magic number PERFFILE
 };
 
 // A stretch of AUX data, from an AUXTRACE record or from inside a sample.

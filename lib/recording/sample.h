@@ -126,6 +126,13 @@ struct Sample {
   uint64_t data_page_size = 0;
   uint64_t code_page_size = 0;
   Bytes aux;
+
+  // Set if the user part of the call chain comes later, in a DeferredCallchain with this cookie.
+  std::optional<uint64_t> deferred_cookie() const {
+    const size_t size = callchain.size();
+    if (size < 2 || callchain[size - 2] != context::kUserDeferred) return std::nullopt;
+    return callchain[size - 1];
+  }
 };
 
 // Each throws an Error if the bytes fall short. `reader` starts after the record's header.
