@@ -17,9 +17,14 @@ libipt = cxx.find_library('ipt', has_headers: 'intel-pt.h')
 libelf = dependency('libelf')
 libdw = dependency('libdw')
 zstd = dependency('libzstd')
-zydis = cxx.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
+# Zydis installs no pkg-config file, so Meson cannot choose between the system's and the wrap by itself.
+zydis = cxx.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: false)
+if not zydis.found() or 'zydis' in get_option('force_fallback_for')
+  zydis = dependency('zydis', version: '>= 4')
+endif
 
 subdir('lib')
+subdir('man')
 if get_option('tests')
   subdir('tests')
 endif

@@ -29,7 +29,11 @@ def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
 def run_python(cases: list[unittest.TestCase], on_reference: bool) -> list[Outcome]:
     result = unittest.TestResult()
     unittest.TestSuite(cases).run(result)
-    faults = [*result.errors, *result.failures, *((case, "it was to fail") for case in result.unexpectedSuccesses)]
+    faults = [
+        *result.errors,
+        *result.failures,
+        *((case, "it was to fail") for case in result.unexpectedSuccesses),
+    ]
     outcomes = [("failed", f"{case.id()}\n{text}") for case, text in faults]
     outcomes += [("skipped", f"{case.id()}: {reason}") for case, reason in result.skipped]
     if not on_reference:
@@ -61,15 +65,21 @@ def batches(cases: list[unittest.TestCase]) -> list[list[unittest.TestCase]]:
     """Each test alone, but for those whose class has a set-up to share."""
     groups: dict[object, list[unittest.TestCase]] = collections.defaultdict(list)
     for case in cases:
-        shares = any("setUpClass" in vars(base) for base in type(case).__mro__ if base is not unittest.TestCase)
+        shares = any(
+            "setUpClass" in vars(base) for base in type(case).__mro__ if base is not unittest.TestCase
+        )
         groups[type(case) if shares else case.id()].append(case)
     return list(groups.values())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="run only the end-to-end tests with one of these in their name")
-    parser.add_argument("--reference", metavar="PERF", help="run the tests that perf agrees with, on this perf")
+    parser.add_argument(
+        "words", nargs="*", help="run only the end-to-end tests with one of these in their name"
+    )
+    parser.add_argument(
+        "--reference", metavar="PERF", help="run the tests that perf agrees with, on this perf"
+    )
     options = parser.parse_args()
     if options.reference:
         os.environ["PTSCRIPT_REFERENCE"] = options.reference

@@ -124,7 +124,9 @@ def true_flow(captured, *options):
     for line in recording.with_name("flow").read_text().splitlines():
         tid, kind, source, target, seen, instructions, _, *stack = line.split()
         stack = [int(address, 16) for address in stack]
-        yield TrueBranch(int(tid), kind, int(source, 16), int(target, 16), seen == "1", int(instructions), stack)
+        yield TrueBranch(
+            int(tid), kind, int(source, 16), int(target, 16), seen == "1", int(instructions), stack
+        )
 
 
 def scenario(text):
