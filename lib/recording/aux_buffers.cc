@@ -27,16 +27,16 @@ const std::vector<AuxBuffer>& Recording::aux_buffers() const {
 
 AuxBuffer Recording::aux_buffer_of(const Record& record) const {
   const auto& auxtrace = std::get<Auxtrace>(record.body);
-  const uint64_t start = record.offset + record.bytes.size();
+
   return {
       .queue = auxtrace.queue,
       .cpu = auxtrace.cpu,
       .tid = auxtrace.tid,
       .offset = auxtrace.offset,
       .reference = auxtrace.reference,
-      .size = std::min(auxtrace.size, files_[record.file].end - start),
+      .size = record.payload_size,
       .file = record.file,
-      .file_offset = start,
+      .file_offset = record.offset + record.bytes.size(),
   };
 }
 

@@ -106,8 +106,7 @@ class InterleavedStream {
 
 // perf sorts only if the side band has times too, but in a pipe it cannot know that beforehand.
 bool can_sort(const Recording& recording) {
-  const Events& events = recording.events();
-  return recording.header().is_pipe || (!events.empty() && events[0].attr.has(AttrFlag::kSampleIdAll));
+  return recording.header().is_pipe || recording.events()[0].attr.has(AttrFlag::kSampleIdAll);
 }
 
 }  // namespace
@@ -164,7 +163,6 @@ class Cursor::Pass {
 
   // The records that perf makes up have the id 0. Side band is worth having whatever its id.
   const Event* event_of(const Words& words, bool is_sample) {
-    if (events_.empty()) return nullptr;
     const Event& first = events_[0];
     const uint64_t id = events_.size() == 1 ? 0 : peek_id(words, is_sample, first.attr).value_or(0);
     if (id == 0) return &first;

@@ -169,7 +169,9 @@ void read_memory_nodes(ByteReader& reader, Features& features) {
     item.skip(8);  // the number of blocks, which the bitmap repeats
     const uint64_t blocks = item.u64();
     const Words bitmap(item, blocks / 64 + (blocks % 64 != 0 ? 1 : 0));
-    for (uint64_t i = 0; i < blocks; i++) node.blocks.push_back(((bitmap[i / 64] >> (i % 64)) & 1) != 0);
+    for (uint64_t i = 0; i < blocks; i++) {
+      if (((bitmap[i / 64] >> (i % 64)) & 1) != 0) node.blocks.add(static_cast<int64_t>(i));
+    }
     return node;
   });
 }

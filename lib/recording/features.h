@@ -14,6 +14,7 @@
 #include "base/byte_reader.h"
 #include "recording/attr.h"
 #include "recording/bpf_program.h"
+#include "recording/ranges.h"
 
 namespace ptscript::recording {
 
@@ -103,7 +104,7 @@ struct TimeRange {
 
 struct MemoryNode {
   uint64_t node = 0;
-  std::vector<bool> blocks;
+  Ranges blocks;
 };
 
 struct Compression {

@@ -1,4 +1,4 @@
-recording_uses = [base, dependency('libbpf'), dependency('libzstd')]
+recording_uses = [base, dependency('libbpf'), zstd]
 recording = declare_dependency(
   link_with: static_library(
     'recording',

@@ -172,7 +172,7 @@ void read_cpu_mask(ByteReader& reader, CpuMap& map) {
   if (word_bits == 64) reader.skip(4);
   for (int word = 0; word < words; word++) {
     for (uint64_t bits = word_bits == 32 ? reader.u32() : reader.u64(); bits != 0; bits &= bits - 1) {
-      map.cpus.push_back(word * word_bits + std::countr_zero(bits));
+      map.cpus.add(word * word_bits + std::countr_zero(bits));
     }
   }
 }
@@ -182,15 +182,15 @@ CpuMap read_cpu_map(ByteReader& reader) {
   CpuMap map;
   const uint16_t form = reader.u16();
   if (form == kList) {
-    for (uint16_t count = reader.u16(); count > 0; count--) map.cpus.push_back(reader.read<int16_t>());
+    for (uint16_t count = reader.u16(); count > 0; count--) map.cpus.add(reader.read<int16_t>());
   } else if (form == kMask) {
     read_cpu_mask(reader, map);
   } else if (form == kRange) {
-    if (reader.u8() != 0) map.cpus.push_back(-1);
+    if (reader.u8() != 0) map.cpus.add(-1);
     reader.skip(1);
     const int first = reader.u16();
     const int last = reader.u16();
-    for (int cpu = first; cpu <= last; cpu++) map.cpus.push_back(cpu);
+    if (first <= last) map.cpus.add(first, last);
   }
   return map;
 }

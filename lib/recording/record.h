@@ -10,6 +10,7 @@
 
 #include "base/byte_reader.h"
 #include "recording/events.h"
+#include "recording/ranges.h"
 #include "recording/sample.h"
 
 namespace ptscript::recording {
@@ -227,7 +228,7 @@ struct ThreadMap {
 };
 
 struct CpuMap {
-  std::vector<int32_t> cpus;  // -1 is any CPU
+  Ranges cpus;  // -1 is any CPU
 };
 
 struct EventUpdate {
@@ -272,6 +273,7 @@ struct Record {
   uint32_t file = 0;             // which of a directory's files holds it: see Recording::files
   uint64_t offset = 0;           // in that file; of the compressed record, if it was inside one
   Bytes bytes;                   // with the header, in the recorder's byte order
+  uint64_t payload_size = 0;     // what the file has of the bytes that follow an AUXTRACE or TRACING_DATA
   const Event* event = nullptr;  // never null in the kernel's records, always in perf's own
   SampleId id;
   Body body;  // std::monostate if the type has no body, or is not known

@@ -49,57 +49,80 @@ inline Bytes RecordStream::look(uint64_t offset, size_t size) {
   return window_.subspan(offset - window_offset_, size);
 }
 
-bool RecordStream::read_at(uint64_t offset, RawRecord& record) {
+// Returns the size of the record, or 0 if there can be none here. Leaves its bytes unread.
+size_t RecordStream::read_head(uint64_t offset, RawRecord& record) {
   const Bytes header = look(offset, kRecordHeaderSize);
-  if (header.empty()) return false;
+  if (header.empty()) return 0;
   const size_t size = read_record_header(header, order_, record);
   const auto number = static_cast<uint32_t>(record.type);
-  if (size < kRecordHeaderSize || number == 0 || number > kHighestLikelyType) return false;
-  record.bytes = look(offset, size);
-  if (record.bytes.empty()) return false;
-  record.was_compressed = false;
-  record.file = file_;
-  record.offset = offset;
-  record.payload_size = 0;
+  if (size < kRecordHeaderSize || size > end_ - offset || number == 0 || number > kHighestLikelyType)
+    return 0;
 
-  ByteReader body(record.bytes.subspan(kRecordHeaderSize), "a record", order_);
-  if (record.type == RecordType::kAuxtrace && body.remaining() >= 8) record.payload_size = body.u64();
-  if (record.type == RecordType::kTracingData && body.remaining() >= 4) record.payload_size = body.u32();
-  return true;
+  record.payload_size = 0;
+  const size_t width = record.type == RecordType::kAuxtrace      ? 8
+                       : record.type == RecordType::kTracingData ? 4
+                                                                 : 0;
+  if (width == 0) return size;
+  const Bytes head = look(offset, kRecordHeaderSize + width);
+  if (head.empty() || size < head.size()) return 0;
+  ByteReader field(head.last(width), "a record", order_);
+  record.payload_size = width == 8 ? field.u64() : field.u32();
+  return size;
 }
 
 bool RecordStream::starts_chain(uint64_t offset) {
   RawRecord record;
   for (int count = 0; count < kConvincingChain && offset < end_; count++) {
-    if (!read_at(offset, record) || name_of(record.type).empty()) return false;
-    if (is_from_kernel(record.type) && record.bytes.size() % 8 != 0) return false;
-    offset += record.bytes.size();
+    const size_t size = read_head(offset, record);
+    if (size == 0 || name_of(record.type).empty() || (is_from_kernel(record.type) && size % 8 != 0))
+      return false;
+    offset += size;
     if (record.payload_size > end_ - offset) return false;
     offset += record.payload_size;
   }
   return true;
 }
 
+// The first place from `offset` on where a chain starts, or the end.
+uint64_t RecordStream::find_chain(uint64_t offset) {
+  while (offset < end_ && !starts_chain(offset)) offset++;
+  return std::min(offset, end_);
+}
+
 void RecordStream::skip_damage() {
   const uint64_t start = position_;
-  for (position_++; position_ < end_ && !starts_chain(position_);) position_++;
+  position_ = find_chain(start + 1);
+  recording_.report_damage(fmt::format(
+      "{} is {} at offset {}: {} bytes there are no whole record", data_.file.path(),
+      position_ < end_ ? "damaged" : "cut short or damaged", start, position_ - std::min(start, position_)));
+}
+
+// The payload at `start` claims more than there is. If the file goes on after the data, it was not cut: the
+// claim is false, and records may follow.
+void RecordStream::shorten_payload(uint64_t start, RawRecord& record) {
+  const bool is_cut = data_.end == data_.file.size();
+  const uint64_t claim = record.payload_size;
+  record.payload_size = std::max(is_cut ? end_ : find_chain(start), start) - start;
   recording_.report_damage(
-      fmt::format("{} is {} at offset {}: {} bytes there are no whole record", data_.file.path(),
-                  position_ < end_ ? "damaged" : "cut short or damaged", start, position_ - start));
+      fmt::format("{} is {} at offset {}: only {} of the {} bytes after its {} record are there",
+                  data_.file.path(), is_cut ? "cut short" : "damaged", start + record.payload_size,
+                  record.payload_size, claim, name_of(record.type)));
 }
 
 bool RecordStream::next(RawRecord& record) {
-  while (position_ < end_ && !read_at(position_, record)) skip_damage();
-  if (position_ >= end_) return false;
-  position_ += record.bytes.size();
-  if (record.payload_size > end_ - position_) {
-    recording_.report_damage(
-        fmt::format("{} is cut short at offset {}: {} bytes of the last {} record are missing",
-                    data_.file.path(), end_, record.payload_size - (end_ - position_), name_of(record.type)));
-    record.payload_size = end_ - position_;
+  for (; position_ < end_; skip_damage()) {
+    const size_t size = read_head(position_, record);
+    if (size == 0) continue;
+    if (record.payload_size > end_ - position_ - size) shorten_payload(position_ + size, record);
+    record.bytes = look(position_, size);
+    if (record.bytes.empty()) continue;
+    record.was_compressed = false;
+    record.file = file_;
+    record.offset = position_;
+    position_ += size + record.payload_size;
+    return true;
   }
-  position_ += record.payload_size;
-  return true;
+  return false;
 }
 
 }  // namespace ptscript::recording

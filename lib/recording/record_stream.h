@@ -29,6 +29,7 @@ struct RawRecord {
     record.file = file;
     record.offset = offset;
     record.bytes = bytes;
+    record.payload_size = payload_size;
   }
 };
 
@@ -53,9 +54,11 @@ class RecordStream {
  private:
   Bytes look(uint64_t offset, size_t size);
   void fill(uint64_t offset, size_t size);
-  bool read_at(uint64_t offset, RawRecord& record);
+  size_t read_head(uint64_t offset, RawRecord& record);
   bool starts_chain(uint64_t offset);
+  uint64_t find_chain(uint64_t offset);
   void skip_damage();
+  void shorten_payload(uint64_t start, RawRecord& record);
 
   const Recording& recording_;
   const DataFile& data_;

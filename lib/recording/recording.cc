@@ -59,6 +59,7 @@ Recording::Recording(const std::string& path) : path_(path) {
   }
   read_header();
   read_setup_records();
+  if (events_.empty()) fail("{} has no attributes of events", files_.front().file.path());
   name_events(features_, events_);
   join_groups(features_.groups, events_);
 }

@@ -57,7 +57,7 @@ class Recording {
   // The folder with the copies of kcore, kallsyms and modules; empty if there is none.
   const std::string& kcore_dir() const { return kcore_dir_; }
 
-  const Events& events() const { return events_; }
+  const Events& events() const { return events_; }  // never empty
   const Features& features() const { return features_; }
   const std::optional<TimeConv>& time_conv() const { return time_conv_; }
   const std::optional<AuxtraceInfo>& auxtrace_info() const { return auxtrace_info_; }

@@ -119,13 +119,9 @@ void append_memory_nodes(std::string& out, const Features& features) {
   append(out, "# memory nodes (nr {}, block size {:#x}):\n", features.memory_nodes.size(),
          features.memory_block_size);
   for (const recording::MemoryNode& node : features.memory_nodes) {
-    std::vector<int32_t> blocks;
-    for (size_t block = 0; block < node.blocks.size(); block++) {
-      if (node.blocks[block]) blocks.push_back(static_cast<int32_t>(block));
-    }
     // perf cuts the list off at 99 bytes.
     append(out, "#  {:3} [{}]: {:.99}\n", node.node,
-           size_with_unit(features.memory_block_size * blocks.size()), number_ranges(blocks));
+           size_with_unit(features.memory_block_size * node.blocks.count()), number_ranges(node.blocks));
   }
 }
 

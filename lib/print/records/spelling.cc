@@ -41,12 +41,11 @@ void append_spaced_bytes(std::string& out, Bytes bytes) {
 
 std::string alternate_hex(uint64_t value) { return value == 0 ? "0" : fmt::format("{:#x}", value); }
 
-std::string number_ranges(std::span<const int32_t> numbers) {
+std::string number_ranges(const recording::Ranges& ranges) {
   std::string text;
-  for (size_t first = 0, end = 0; first < numbers.size(); first = end) {
-    for (end = first + 1; end < numbers.size() && numbers[end] - 1 == numbers[end - 1];) end++;
-    append(text, "{}{}", first == 0 ? "" : ",", numbers[first]);
-    if (end - first > 1) append(text, "-{}", numbers[end - 1]);
+  for (const auto& [first, last] : ranges) {
+    append(text, "{}{}", text.empty() ? "" : ",", first);
+    if (last != first) append(text, "-{}", last);
   }
   return text;
 }

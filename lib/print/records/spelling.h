@@ -26,8 +26,8 @@ void append_spaced_bytes(std::string& out, Bytes bytes);
 // As C's "%#x", which gives 0 no prefix.
 std::string alternate_hex(uint64_t value);
 
-// Rising numbers as "0-3,8".
-std::string number_ranges(std::span<const int32_t> numbers);
+// As "0-3,8".
+std::string number_ranges(const recording::Ranges& ranges);
 
 // A size as "4K", in the largest unit of which there are at least two.
 std::string size_with_unit(uint64_t bytes);
