@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/messages.h"
 #include "binary/layout.h"
@@ -46,6 +48,21 @@ void fill_in_relocations(const ElfFile& file, const ElfReader& reader) {
   }
 }
 
+// dwz may move nothing but strings, and libdw 0.188 refuses a file with those alone. So this renames,
+// in the reader's memory, the build id's section to one that libdw counts and nothing here reads.
+void make_strings_acceptable(const ElfFile& file, const ElfReader& reader) {
+  constexpr std::string_view kCounted = ".debug_frame";
+  const Section* note = file.section(".note.gnu.build-id");
+  size_t names = 0;
+  if (has_dwarf(file) || note == nullptr || elf_getshdrstrndx(reader.elf(), &names) != 0) return;
+  const Elf_Data* data = reader.data(names);
+  std::copy_n(kCounted.data(), kCounted.size() + 1, static_cast<char*>(data->d_buf) + note->sh_name);
+}
+
+std::string from(const std::string& directory, const std::string& path) {
+  return path.starts_with('/') ? path : directory + "/" + path;
+}
+
 }  // namespace
 
 bool has_dwarf(const ElfFile& file) {
@@ -86,34 +103,40 @@ DwarfFile::DwarfFile(const ElfFile& file, const Finder& finder)
   reader_.close();
   if (const auto shared = shared_debug_file_of(file, finder)) {
     shared->salvage("DWARF", [&] {
-      shared_ = begin(shared_reader_.emplace(shared->contents()));
+      make_strings_acceptable(*shared, shared_reader_.emplace(shared->contents()));
+      shared_ = begin(*shared_reader_);
       dwarf_setalt(dwarf(), shared_.get());
     });
     if (shared_reader_) shared_reader_->close();
   }
 }
 
-std::optional<Dwarf_Die> DwarfFile::contents_of(Dwarf_Die unit) const {
+std::optional<SplitFile> DwarfFile::split_file_of(Dwarf_Die unit) const {
   uint8_t type = 0;
   dwarf_cu_info(unit.cu, nullptr, &type, nullptr, nullptr, nullptr, nullptr, nullptr);
-  if (type != DW_UT_skeleton) return unit;
+  if (type != DW_UT_skeleton) return {};
 
-  std::string name = text_attribute(unit, DW_AT_dwo_name);
-  if (name.empty()) name = text_attribute(unit, DW_AT_GNU_dwo_name);
+  SplitFile split{text_attribute(unit, DW_AT_dwo_name)};
+  if (split.name.empty()) split.name = text_attribute(unit, DW_AT_GNU_dwo_name);
   // libdw looks beside the file, and then where the compiler ran.
   const std::string here = directory_of(real_path(file_.path()));
-  const auto from = [](const std::string& directory, const std::string& path) {
-    return path.starts_with('/') ? path : directory + "/" + path;
-  };
-  const std::string beside = from(here, name);
-  const std::string original = from(from(here, text_attribute(unit, DW_AT_comp_dir)), name);
+  const std::string beside = from(here, split.name);
+  const std::string original = from(from(here, text_attribute(unit, DW_AT_comp_dir)), split.name);
   const auto is_harmless = [](const std::string& path) { return !exists(path) || is_regular_file(path); };
+  const std::string& path = exists(beside) ? beside : original;
+  if (is_harmless(beside) && is_harmless(original) && exists(path) && finder_.permits(path))
+    split.path = path;
+  return split;
+}
+
+std::optional<Dwarf_Die> DwarfFile::contents_of(Dwarf_Die unit) const {
+  const std::optional<SplitFile> split = split_file_of(unit);
+  if (!split) return unit;
   Dwarf_Die contents{};
-  if (is_harmless(beside) && is_harmless(original) && finder_.permits(exists(beside) ? beside : original)) {
+  if (!split->path.empty())
     dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &contents, nullptr, nullptr, nullptr);
-  }
   if (contents.addr != nullptr) return contents;
-  file_.report_damage("inlined functions", "cannot find " + name);
+  file_.report_damage("inlined functions", "cannot find " + split->name);
   return {};
 }
 

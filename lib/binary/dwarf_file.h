@@ -11,6 +11,12 @@
 
 namespace ptscript::binary {
 
+// The .dwo file that holds most of a unit.
+struct SplitFile {
+  std::string name;  // as the unit gives it
+  std::string path;  // empty if there is no such file
+};
+
 // libdw's handle on a file, for one thread at a time. It keeps no file descriptor. libdw would open
 // the files that DWARF names by itself, unchecked and outside --symfs; this class stands in between.
 class DwarfFile {
@@ -21,6 +27,8 @@ class DwarfFile {
   DwarfFile& operator=(const DwarfFile&) = delete;
 
   Dwarf* dwarf() const { return dwarf_.get(); }
+  // Nothing if the unit is not split.
+  std::optional<SplitFile> split_file_of(Dwarf_Die unit) const;
   // The entry that has a unit's functions as its children. With split DWARF it is in a .dwo file.
   std::optional<Dwarf_Die> contents_of(Dwarf_Die unit) const;
 

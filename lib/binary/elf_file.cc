@@ -86,7 +86,8 @@ ElfFile::ElfFile(std::unique_ptr<const Contents> contents) : contents_(std::move
   if (contents_->size() == 0) fail("it is empty");
   const ElfReader reader(*contents_);
   if (gelf_getehdr(reader.elf(), &header_) == nullptr) {
-    if (std::ranges::equal(read(0, SELFMAG), std::string_view(ELFMAG))) fail("its ELF header is damaged");
+    const std::vector<uint8_t> start = read(0, std::min<uint64_t>(SELFMAG, contents_->size()));
+    if (std::equal(start.begin(), start.end(), ELFMAG)) fail("its ELF header is damaged");
     return;
   }
   salvage("program headers", [&] { read_segments(reader.elf()); });

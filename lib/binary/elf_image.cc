@@ -237,7 +237,15 @@ Provenance ElfImage::provenance() const {
     result.debug_file = debug->path();
     result.copies.push_back(copy_of_debug_file(*debug));
   }
-  if (const auto shared = dwarf_file() == nullptr ? nullptr : shared_debug_file_of(*dwarf_file(), finder_)) {
+  if (dwarf_file() == nullptr) return result;
+  // Only a file with .debug_addr can be split, which spares most the loading of their DWARF.
+  if (dwarf_file()->section(".debug_addr") != nullptr && source_map() != nullptr) {
+    const std::string folder = directory_of((dwarf_file() == file() ? code : result.copies.back()).to);
+    for (const SplitFile& split : source_map()->split_files()) {
+      result.copies.push_back({split.path, relative_path(folder + "/" + split.name)});
+    }
+  }
+  if (const auto shared = shared_debug_file_of(*dwarf_file(), finder_)) {
     result.copies.push_back(copy_of_debug_file(*shared));
   }
   return result;

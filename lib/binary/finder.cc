@@ -191,7 +191,7 @@ Found Finder::find_vdso(const Mapping& mapping) const {
   return conclude(search, "cannot find the recorded " + mapping.path, "--symfs");
 }
 
-Found Finder::find_vmlinux(const BuildId& wanted) const {
+Found Finder::find_vmlinux(const BuildId& wanted, bool may_download) const {
   Search search(wanted);
   search.suits = [](const ElfFile& file) { return file.section_of_type(SHT_SYMTAB) != nullptr; };
   if (const std::string& given = options_.vmlinux; !given.empty()) {
@@ -212,6 +212,7 @@ Found Finder::find_vmlinux(const BuildId& wanted) const {
       search.try_path(local(fmt::format(fmt::runtime(pattern), options_.kernel_release)));
     }
   }
+  if (may_download) search.try_debuginfod(FileRole::debug_info);
   return conclude(search, "cannot find the recorded kernel", "--vmlinux");
 }
 

@@ -62,7 +62,7 @@ class Finder {
 
   Found find_mapped_file(const Mapping& mapping) const;
   Found find_vdso(const Mapping& mapping) const;
-  Found find_vmlinux(const BuildId& wanted) const;
+  Found find_vmlinux(const BuildId& wanted, bool may_download) const;
 
   // The separate debug file of `code` that has the named section, or null. `path` is the recorded one.
   std::unique_ptr<const ElfFile> find_debug_file(const ElfFile& code, const std::string& path,

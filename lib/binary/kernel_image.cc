@@ -28,7 +28,8 @@ KernelImage::KernelImage(const Mapping& mapping, const Finder& finder)
 Found KernelImage::find() const {
   const Options& options = finder().options();
   if (!options.kallsyms.empty() || (options.vmlinux.empty() && !options.kcore_dir.empty())) return {};
-  Found found = finder().find_vmlinux(mapping().build_id);
+  // A vmlinux is hundreds of megabytes, too many to fetch for names that kallsyms has.
+  Found found = finder().find_vmlinux(mapping().build_id, /*may_download=*/dumps().empty());
   // The user should hear of a refused --vmlinux even if kallsyms makes up for it.
   if (!options.vmlinux.empty() && found.file == nullptr) write_note(found.problem);
   return found;

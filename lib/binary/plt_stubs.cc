@@ -9,7 +9,8 @@ namespace ptscript::binary {
 namespace {
 
 // An x86 stub is `jmp *entry`, or with retpolines `mov entry, %r11`. Before that may come an endbr,
-// and in mold's stubs a move of the relocation's index into a register.
+// a push of the register that a retpoline needs on i386, and in mold's stubs a move of the
+// relocation's index into a register.
 std::vector<Stub> find_x86_stubs(bool is_64_bit, Bytes code, uint64_t address) {
   ZydisDecoder decoder;
   ZydisDecoderInit(&decoder, is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
@@ -27,6 +28,7 @@ std::vector<Stub> find_x86_stubs(bool is_64_bit, Bytes code, uint64_t address) {
     at += instruction.length;
     const ZydisMnemonic mnemonic = instruction.mnemonic;
     if (mnemonic == ZYDIS_MNEMONIC_ENDBR64 || mnemonic == ZYDIS_MNEMONIC_ENDBR32) continue;
+    if (mnemonic == ZYDIS_MNEMONIC_PUSH && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER) continue;
     if (mnemonic == ZYDIS_MNEMONIC_JMP || mnemonic == ZYDIS_MNEMONIC_MOV) {
       const ZydisDecodedOperand& source = operands[mnemonic == ZYDIS_MNEMONIC_MOV ? 1 : 0];
       if (mnemonic == ZYDIS_MNEMONIC_MOV && source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) continue;

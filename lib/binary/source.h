@@ -20,7 +20,8 @@ struct SourceFrame {
   bool inlined = false;
 };
 
-// The code from `start` up to `end`, both offsets in the image, came from one line.
+// The code from `start` up to `end`, both offsets in the image, came from one line. A line whose
+// code was merged into the next has an empty range.
 struct LineRange {
   uint64_t start = 0;
   uint64_t end = 0;

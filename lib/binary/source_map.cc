@@ -198,4 +198,14 @@ std::vector<std::string> SourceMap::producers() {
   return producers;
 }
 
+std::vector<SplitFile> SourceMap::split_files() {
+  const std::lock_guard lock(mutex_);
+  std::vector<SplitFile> files;
+  for (const Unit& unit : units_) {
+    const std::optional<SplitFile> file = dwarf_.split_file_of(unit.entry);
+    if (file && !file->path.empty()) files.push_back(*file);
+  }
+  return files;
+}
+
 }  // namespace ptscript::binary

@@ -28,6 +28,8 @@ class SourceMap {
   // Their `start` and `end` are addresses.
   std::vector<LineRange> lines_of_unit(size_t index);
   std::vector<std::string> producers();
+  // Those that exist.
+  std::vector<SplitFile> split_files();
 
  private:
   struct Unit {

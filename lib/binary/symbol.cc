@@ -9,7 +9,8 @@ namespace ptscript::binary {
 std::string SymbolEntry::demangled_name() const {
   // "_ZN4work7descendEi@plt" is no mangled name, but the part before the "@" is.
   if (kind == SymbolKind::plt_slot && std::string_view(raw_name).ends_with("@plt") && *import != '\0') {
-    return demangle(import, demangling) + "@plt";
+    constexpr size_t kLongestInPerf = 1023;
+    return (demangle(import, demangling) + "@plt").substr(0, kLongestInPerf);
   }
   return demangle(raw_name, demangling);
 }
