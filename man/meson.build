@@ -1,5 +1,5 @@
 # Each page is the Markdown file NAME.SECTION.md.
-pages = []
+pages = ['ptscript-binaries.7']
 
 lowdown = find_program('lowdown', required: false, disabler: true)
 foreach page : pages
