@@ -91,4 +91,4 @@ def compare(
         we_refuse, they_refuse = ours.returncode > READ_IN_PART, theirs.wait() != 0
         if we_refuse != they_refuse:
             return verdict(False, f"only {'ptscript' if we_refuse else 'perf'} failed")
-        return verdict(True, f"same: {count} lines" + (", both refuse" if we_refuse else ""))
+    return Verdict(True, f"same: {count} lines" + (", both refuse" if we_refuse else ""), slots)

@@ -26,7 +26,7 @@ def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
         yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
-def run_python(cases: list[unittest.TestCase], on_reference: bool) -> list[Outcome]:
+def run_python(cases: list[unittest.TestCase]) -> list[Outcome]:
     result = unittest.TestResult()
     unittest.TestSuite(cases).run(result)
     faults = [
@@ -36,9 +36,8 @@ def run_python(cases: list[unittest.TestCase], on_reference: bool) -> list[Outco
     ]
     outcomes = [("failed", f"{case.id()}\n{text}") for case, text in faults]
     outcomes += [("skipped", f"{case.id()}: {reason}") for case, reason in result.skipped]
-    if not on_reference:
-        outcomes += [("skipped", f"{case.id()}: a known failure") for case, _ in result.expectedFailures]
-    return outcomes + [("passed", "")] * (result.testsRun - len(outcomes))
+    outcomes += [("skipped", f"{case.id()}: a known failure") for case, _ in result.expectedFailures]
+    return outcomes + [("passed", "")] * max(0, result.testsRun - len(outcomes))
 
 
 def run_catch2(program: Path) -> list[Outcome]:
@@ -92,7 +91,7 @@ def main() -> int:
         cases = [case for case in cases if any(word in case.id() for word in options.words)]
     elif not options.reference:
         jobs.append(functools.partial(run_catch2, support.BUILD / "tests/unit"))
-    jobs.extend(functools.partial(run_python, batch, bool(options.reference)) for batch in batches(cases))
+    jobs.extend(functools.partial(run_python, batch) for batch in batches(cases))
 
     counts: collections.Counter[str] = collections.Counter()
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:

@@ -6,6 +6,7 @@ treat them as read-only. tests/sim/README.md has the simulator's options and the
 
 import atexit
 import fcntl
+import functools
 import hashlib
 import os
 import shutil
@@ -45,7 +46,7 @@ def output_of(*command, **options):
     """What a command prints. It must succeed."""
     result = run(*command, **options)
     if result.returncode != 0:
-        raise AssertionError(f"{' '.join(result.args)} ended with {result.returncode}:\n{result.stderr}")
+        raise RuntimeError(f"{' '.join(result.args)} ended with {result.returncode}:\n{result.stderr}")
     return result.stdout
 
 
@@ -156,11 +157,27 @@ class PerfAgrees(unittest.TestCase):
 
 
 def perf_differs(reason):
-    """Marks a test of PerfAgrees as an exception: perf must fail it."""
-    assert reason
-    return unittest.expectedFailure if REFERENCE else lambda test: test
+    """Marks a test of PerfAgrees as an exception: perf must run, and print something else."""
+
+    def mark(test):
+        @functools.wraps(test)
+        def on_perf(self):
+            with self.assertRaises(AssertionError, msg=f"perf agrees, though {reason}"):
+                test(self)
+
+        return on_perf if REFERENCE else test
+
+    return mark
 
 
 def known_failure(test):
     """Marks a test of PerfAgrees that ptscript does not pass yet."""
     return test if REFERENCE else unittest.expectedFailure(test)
+
+
+# The fields that most scenarios look at.
+FLOW = "--itrace=be -F flags,ip,sym,symoff,addr"
+TIMED_FLOW = "--itrace=be --ns -F time,flags,ip,sym,symoff,addr"
+
+# For the tests of what perf does after an error, where ptscript's default is more careful.
+AS_PERF = "" if REFERENCE else " --recovery=perf"
