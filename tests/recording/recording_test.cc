@@ -1,3 +1,4 @@
+#include <linux/bpf.h>
 #include <sys/stat.h>
 
 #include <catch2/catch.hpp>
@@ -247,6 +248,64 @@ TEST_CASE("what a newer or an older perf wrote is passed over") {
   CHECK(sequence(recording) == "? ? 1 ");
   CHECK(recording.events().find(kTestId) == &recording.events()[0]);
   CHECK(recording.is_whole());
+}
+
+TEST_CASE("a pipe names its tracepoints and its build ids in records") {
+  const Scratch scratch;
+  perf_event_attr attr = timed_attr();
+  attr.type = PERF_TYPE_TRACEPOINT;
+  attr.config = 372;
+  const std::string format = "name: sched_switch\nID: 372\nformat:\n";
+  ByteWriter tracing =
+      ByteWriter().raw("\x17\x08\x44tracing").padded("0.6", 1).put(uint8_t{0}, uint8_t{8}, 4096);
+  tracing.padded("header_page", 1).put(uint64_t{0}).padded("header_event", 1).put(uint64_t{0});
+  tracing.put(/*of ftrace*/ 0, /*systems*/ 1).padded("sched", 1).put(1, format.size()).raw(format).align(8);
+
+  ByteWriter pipe = ByteWriter().raw("PERFILE2").put(uint64_t{16});
+  pipe.raw(sim::record(sim::kHeaderAttr, 0, ByteWriter().put(attr, kTestId)));
+  pipe.raw(sim::record(sim::kHeaderTracingData, 0, ByteWriter().put(uint32_t(tracing.size()), 0)))
+      .raw(tracing);
+  pipe.raw(sample_at(1));
+  pipe.raw(sim::record(uint32_t(RecordType::kBuildId), misc::kBuildIdSize | PERF_RECORD_MISC_USER,
+                       ByteWriter().put(-1).raw("\x0a\x0b").zeros(18).put(2).padded("/a", 4)));
+
+  const Recording recording(scratch.save(pipe.bytes()));
+  CHECK(recording.events()[0].name == "sched:sched_switch");
+  CHECK(sequence(recording) == "1 ");
+  REQUIRE(recording.features().build_ids.size() == 1);
+  const BuildIdEntry& entry = recording.features().build_ids[0];
+  CHECK(entry.path == "/a");
+  CHECK(entry.id == std::vector<uint8_t>{0x0a, 0x0b});
+  CHECK(entry.cpu_mode == CpuMode::kUser);
+}
+
+TEST_CASE("a BPF program is read as the kernel's header lays it out") {
+  const Scratch scratch;
+  ByteWriter arrays;
+  const auto add = [&](const auto& value) { return arrays.put(value).size() - sizeof value; };
+  bpf_prog_info info{.id = 5, .jited_prog_len = 1, .name = "probe"};
+  info.jited_prog_insns = add(uint8_t{0xc3});
+  info.jited_ksyms = add(uint64_t{0xa000});
+  info.jited_func_lens = add(1);
+  info.prog_tags = add(uint64_t{0xab});
+  info.line_info = add(bpf_line_info{.line_off = 9, .line_col = 12 << 10 | 3});
+  info.jited_line_info = add(uint64_t{0xa000});
+  info.nr_jited_ksyms = info.nr_jited_func_lens = info.nr_prog_tags = info.nr_line_info =
+      info.nr_jited_line_info = 1;
+  info.line_info_rec_size = sizeof(bpf_line_info);
+  info.jited_line_info_rec_size = 8;
+  PerfFile file = timed_file();
+  file.add_kernel_records(sample_at(1));
+  file.feature(static_cast<sim::Feature>(Feature::kBpfProgInfo))
+      .put(1, uint32_t{sizeof info}, uint32_t(arrays.size()), /*all arrays*/ uint64_t{0x1ff}, info)
+      .raw(arrays);
+
+  const Recording recording(scratch.save(file));
+  const BpfProgram& program = recording.features().bpf_programs.at(5);
+  CHECK(program.jited_code == std::vector<uint8_t>{0xc3});
+  CHECK(function_names(program, {}) == std::vector<std::string>{"bpf_prog_ab00000000000000_probe"});
+  const BpfProgram::Line& line = program.lines.at(0);
+  CHECK(std::tuple(line.address, line.text_offset, line.line, line.column) == std::tuple(0xa000, 9, 12, 3));
 }
 
 TEST_CASE("an empty section of text is no damage") {
