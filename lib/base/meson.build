@@ -4,6 +4,7 @@ base = declare_dependency(
     'base',
     'file.cc',
     'messages.cc',
+    'workers.cc',
     include_directories: lib_include,
     dependencies: base_uses,
   ),

@@ -1,0 +1,59 @@
+#include "base/workers.h"
+
+#include <sched.h>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <thread>
+#include <vector>
+
+namespace ptscript {
+namespace {
+
+thread_local unsigned this_worker = 0;
+
+}  // namespace
+
+struct Workers::Pool {
+  boost::asio::io_context queue;
+  boost::asio::executor_work_guard<boost::asio::io_context::executor_type> keep_running{queue.get_executor()};
+  std::vector<std::jthread> threads;
+};
+
+Workers::Workers(unsigned count) : count_(count), pool_(std::make_unique<Pool>()) {
+  for (unsigned index = 1; index < count; index++) {
+    pool_->threads.emplace_back([this, index] {
+      this_worker = index;
+      pool_->queue.run();
+    });
+  }
+}
+
+Workers::~Workers() {
+  pool_->queue.stop();
+  pool_->threads.clear();
+}
+
+unsigned Workers::available() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
+                                                         : std::thread::hardware_concurrency();
+}
+
+unsigned Workers::current() { return this_worker; }
+
+std::future<void> Workers::start(std::function<void()> job) {
+  auto task = std::make_shared<std::packaged_task<void()>>(std::move(job));
+  std::future<void> done = task->get_future();
+  boost::asio::post(pool_->queue, [task] { (*task)(); });
+  return done;
+}
+
+void Workers::wait(const std::future<void>& job) {
+  while (job.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+    if (pool_->queue.poll_one() == 0) job.wait();
+  }
+}
+
+}  // namespace ptscript
