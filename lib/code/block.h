@@ -1,0 +1,86 @@
+// Basic blocks. They hold offsets and no addresses, so every process that maps an image shares them.
+// Once published they change only through their atomic members, and any thread may use them.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "binary/image.h"
+#include "code/instruction.h"
+
+namespace ptscript::code {
+
+// A place in an image.
+struct Site {
+  uint64_t offset = 0;
+  const binary::Image* image = nullptr;
+  // Room for later stages to keep what they worked out about this place, so as to do it once.
+  mutable std::atomic<const void*> text = nullptr;  // the printer's
+  mutable std::atomic<uint32_t> function = 0;       // the reports'
+  mutable std::atomic<uint8_t> selected = 0;        // the sample selection's
+  mutable std::atomic<uint8_t> role = 0;            // the call model's
+
+  // The symbol that it lies in, or null.
+  const binary::Symbol* symbol() const {
+    if (!named.load(std::memory_order_acquire)) {
+      known_symbol.store(image != nullptr ? image->symbol_at(offset) : nullptr, std::memory_order_relaxed);
+      named.store(true, std::memory_order_release);
+    }
+    return known_symbol.load(std::memory_order_relaxed);
+  }
+  mutable std::atomic<bool> named = false;
+  mutable std::atomic<const binary::Symbol*> known_symbol = nullptr;
+};
+
+struct Instruction {
+  Site site;
+  std::array<uint8_t, kMaxInstructionSize> raw{};
+  uint8_t size = 0;
+  Mode mode = Mode::k64;
+
+  Bytes bytes() const { return {raw.data(), size}; }
+};
+
+// Instructions that run one after the other. Only the last may branch.
+struct Block {
+  // The blocks after the end and at the target of a direct branch, once someone went there.
+  mutable std::array<std::atomic<const Block*>, 2> successors{};
+  Operation last;     // how it ends
+  uint16_t size = 0;  // in bytes
+  uint8_t count = 0;  // of instructions; 0 with Exit::kUnreadable
+  Mode mode = Mode::k64;
+  Site start;  // the first instruction
+  Site end;    // the last one
+  mutable std::atomic<const Instruction*> listing = nullptr;
+
+  Block() = default;
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block() { delete[] listing.load(); }
+
+  const Block* next() const { return successors[0].load(std::memory_order_acquire); }
+  // From the first byte to the last instruction.
+  uint32_t lead() const { return size - last.size; }
+
+  std::span<const Instruction> instructions() const {
+    const Instruction* known = listing.load(std::memory_order_acquire);
+    return {known != nullptr ? known : list({}), count};
+  }
+
+  // Takes the instructions apart, from `bytes` or else from the image.
+  const Instruction* list(Bytes bytes) const;
+
+  // The block of which `site` is the start, or the end.
+  static const Block& starting_at(const Site& site) { return around(site, offsetof(Block, start)); }
+  static const Block& ending_at(const Site& site) { return around(site, offsetof(Block, end)); }
+
+ private:
+  static const Block& around(const Site& site, size_t offset) {
+    return *reinterpret_cast<const Block*>(reinterpret_cast<const char*>(&site) - offset);
+  }
+};
+
+}  // namespace ptscript::code

@@ -1,0 +1,146 @@
+#include "code/instruction.h"
+
+#include <Zydis/Zydis.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace ptscript::code {
+namespace {
+
+using namespace flag;
+using namespace std::string_view_literals;
+
+constexpr Flags kInterruptReturn = kBranch | kReturn | kInterrupt;
+
+// Branches that are newer than Zydis 4.0.
+struct Newcomer {
+  std::string_view opcode;
+  uint8_t size;
+  Flags flags;
+  const char* mnemonic;
+};
+constexpr std::array kNewcomers = {
+    Newcomer{"\xf2\x0f\x01\xca"sv, 4, kInterruptReturn, "erets"},
+    Newcomer{"\xf3\x0f\x01\xca"sv, 4, kInterruptReturn, "eretu"},
+    Newcomer{"\xd5\x00\xa1"sv, 11, kBranch, "jmpabs"},  // traced like an indirect jump
+};
+
+// perf's stand-in for PTWRITE jumps over these bytes, then spells its value in 64 TNT bits.
+constexpr std::string_view kPtwriteMagic = "\x0f\x0bperf,ptwrite  ";
+
+bool starts_with(Bytes bytes, std::string_view prefix) {
+  return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()).starts_with(prefix);
+}
+
+const Newcomer* find_newcomer(Bytes bytes, Mode mode) {
+  for (const Newcomer& newcomer : kNewcomers) {
+    if (mode == Mode::k64 && bytes.size() >= newcomer.size && starts_with(bytes, newcomer.opcode)) {
+      return &newcomer;
+    }
+  }
+  return nullptr;
+}
+
+ZydisDecoder make_decoder(Mode mode, bool minimal) {
+  constexpr std::array kMachines = {ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_MACHINE_MODE_LEGACY_32,
+                                    ZYDIS_MACHINE_MODE_LONG_64};
+  constexpr std::array kStacks = {ZYDIS_STACK_WIDTH_16, ZYDIS_STACK_WIDTH_32, ZYDIS_STACK_WIDTH_64};
+  ZydisDecoder decoder;
+  ZydisDecoderInit(&decoder, kMachines[static_cast<size_t>(mode)], kStacks[static_cast<size_t>(mode)]);
+  ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, minimal ? ZYAN_TRUE : ZYAN_FALSE);
+  return decoder;
+}
+
+std::pair<Exit, Flags> classify(const ZydisDecodedInstruction& instruction) {
+  const bool direct = instruction.raw.imm[0].is_relative != 0;
+  const bool far = instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+  switch (instruction.mnemonic) {
+    case ZYDIS_MNEMONIC_JMP:
+      return {direct ? Exit::kJump : Exit::kIndirect, kBranch};
+    case ZYDIS_MNEMONIC_CALL:
+      if (!direct) return {far ? Exit::kIndirect : Exit::kIndirectCall, kBranch | kCall};
+      // A call of the next instruction only reads the IP. The processor expects no return.
+      return {instruction.raw.imm[0].value.s == 0 ? Exit::kJump : Exit::kCall, kBranch | kCall};
+    case ZYDIS_MNEMONIC_RET:
+      return {far ? Exit::kIndirect : Exit::kReturn, kBranch | kReturn};
+    case ZYDIS_MNEMONIC_INT:
+    case ZYDIS_MNEMONIC_INT1:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_INTO:
+      return {Exit::kIndirect, kBranch | kCall | kInterrupt};
+    case ZYDIS_MNEMONIC_IRET:
+    case ZYDIS_MNEMONIC_IRETD:
+    case ZYDIS_MNEMONIC_IRETQ:
+    case ZYDIS_MNEMONIC_UIRET:
+      return {Exit::kIndirect, kInterruptReturn};
+    case ZYDIS_MNEMONIC_SYSCALL:
+    case ZYDIS_MNEMONIC_SYSENTER:
+      return {Exit::kIndirect, kBranch | kCall | kSyscall};
+    case ZYDIS_MNEMONIC_SYSEXIT:
+    case ZYDIS_MNEMONIC_SYSRET:
+      return {Exit::kIndirect, kBranch | kReturn | kSyscall};
+    case ZYDIS_MNEMONIC_VMLAUNCH:
+    case ZYDIS_MNEMONIC_VMRESUME:
+      return {Exit::kIndirect, kBranch | kCall | kVmEntry};
+    case ZYDIS_MNEMONIC_XBEGIN:  // its target is reached only by an abort, which has packets of its own
+      return {Exit::kNone, 0};
+    default:
+      if (direct) return {Exit::kConditional, kBranch | kConditional};
+      return {Exit::kNone, 0};
+  }
+}
+
+}  // namespace
+
+std::optional<Operation> decode(Bytes bytes, Mode mode) {
+  static const std::array kDecoders = {make_decoder(Mode::k16, true), make_decoder(Mode::k32, true),
+                                       make_decoder(Mode::k64, true)};
+  if (const Newcomer* newcomer = find_newcomer(bytes, mode)) {
+    return Operation{.flags = newcomer->flags, .size = newcomer->size, .exit = Exit::kIndirect};
+  }
+  ZydisDecodedInstruction instruction;
+  if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&kDecoders[static_cast<size_t>(mode)], nullptr, bytes.data(),
+                                                bytes.size(), &instruction))) {
+    return std::nullopt;
+  }
+  const auto [exit, flags] = classify(instruction);
+  Operation operation{.flags = flags, .size = instruction.length, .exit = exit};
+  if (exit <= Exit::kCall) operation.displacement = static_cast<int32_t>(instruction.raw.imm[0].value.s);
+  if (exit == Exit::kJump && operation.displacement == std::ssize(kPtwriteMagic) &&
+      starts_with(bytes.subspan(operation.size), kPtwriteMagic)) {
+    operation.exit = Exit::kPtwriteJump;
+  }
+  return operation;
+}
+
+std::string disassemble(Bytes bytes, Mode mode, uint64_t address) {
+  static const ZydisFormatter kFormatter = [] {
+    ZydisFormatter formatter;
+    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
+    for (const auto padding :
+         {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING,
+          ZYDIS_FORMATTER_PROP_ADDR_PADDING_RELATIVE, ZYDIS_FORMATTER_PROP_IMM_PADDING}) {
+      ZydisFormatterSetProperty(&formatter, padding, ZYDIS_PADDING_DISABLED);
+    }
+    return formatter;
+  }();
+  if (const Newcomer* newcomer = find_newcomer(bytes, mode)) return newcomer->mnemonic;
+  const ZydisDecoder decoder = make_decoder(mode, false);
+  ZydisDecodedInstruction instruction;
+  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands{};
+  std::array<char, 256> text{};
+  if (ZYAN_FAILED(
+          ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(), &instruction, operands.data())) ||
+      ZYAN_FAILED(ZydisFormatterFormatInstruction(&kFormatter, &instruction, operands.data(),
+                                                  instruction.operand_count_visible, text.data(), text.size(),
+                                                  address, nullptr))) {
+    return "(bad)";
+  }
+  return text.data();
+}
+
+}  // namespace ptscript::code

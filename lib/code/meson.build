@@ -1,0 +1,10 @@
+code_uses = [binary, zydis]
+code = declare_dependency(
+  link_with: static_library(
+    'code',
+    'graph.cc',
+    'instruction.cc',
+    dependencies: code_uses,
+  ),
+  dependencies: code_uses,
+)
