@@ -1,0 +1,268 @@
+#include "machine/replay.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/messages.h"
+#include "machine/tsc.h"
+
+namespace ptscript::machine {
+
+using recording::CpuMode;
+using recording::Record;
+
+class Replay {
+ public:
+  Replay(const recording::Recording& recording, binary::Library& library, Machine& machine)
+      : recording_(recording), library_(library), machine_(machine) {
+    for (const recording::BuildIdEntry& entry : recording.features().build_ids) {
+      build_ids_[entry.path] = binary::BuildId(entry.id);
+    }
+    for (const auto& [id, program] : recording.features().bpf_programs) index_code(program);
+    find_sched_switch();
+    thread(0, 0).comm.set(0, "swapper");
+  }
+
+  void run() {
+    recording::Cursor cursor = recording_.records({.samples = sched_switch_ != nullptr});
+    while (const Record* record = cursor.next()) {
+      if (record->cpu_mode() == CpuMode::kGuestKernel || record->cpu_mode() == CpuMode::kGuestUser) continue;
+      if (record->event != nullptr && record->id.time != recording::kNoTime) {
+        load_jit_code(record->id.time);
+        time_ = std::max(time_, record->id.time);
+      }
+      now_ = moment_after(record->ordinal);
+      std::visit([&](const auto& body) { apply(*record, body); }, record->body);
+    }
+    load_jit_code(recording::kNoTime);
+  }
+
+ private:
+  void changed() {
+    auto& changes = machine_.changes_;
+    if (!changes.empty() && changes.back().time == time_) changes.pop_back();
+    changes.push_back({now_, time_});
+  }
+
+  std::string_view keep(std::string text) { return machine_.texts_.emplace_back(std::move(text)); }
+
+  Thread& add_thread(int32_t pid, int32_t tid) {
+    Thread& thread = machine_.threads_.emplace_back();
+    thread.index = machine_.threads_.size() - 1;
+    thread.tid = tid;
+    machine_.by_tid_[tid].set(now_, &thread);
+    if (pid != -1) join_process(thread, pid);
+    changed();
+    return thread;
+  }
+
+  void join_process(Thread& member, int32_t pid) {
+    member.pid = pid;
+    if (pid == member.tid) {
+      member.process = &machine_.processes_.emplace_back();
+      machine_.by_pid_[pid].set(now_, member.process);
+    } else {
+      member.process = thread(pid, pid).process;
+    }
+  }
+
+  Thread& thread(int32_t pid, int32_t tid) {
+    Thread* known = machine_.by_tid_[tid].latest();
+    if (known == nullptr) return add_thread(pid, tid);
+    if (known->pid == -1 && pid != -1) join_process(*known, pid);
+    return *known;
+  }
+
+  void map(History<AddressSpace>& space, const Region& region) {
+    space.set(now_, machine_.mapper_.map(space.latest(), region));
+    changed();
+  }
+
+  static Region region_of(uint64_t start, uint64_t size, binary::Placement placement) {
+    return {start, start + std::min(size, ~start), start - placement.offset, placement.image};
+  }
+
+  void arrive(const Record& record, int32_t pid, int32_t tid, Arrival::Cause cause) {
+    if (record.id.cpu < 0) return;
+    thread(pid, tid).cpu_plus_one.set(now_, record.id.cpu + 1);
+    machine_.arrivals_[record.id.cpu].push_back({now_, time_, tid, cause});
+    changed();
+  }
+
+  template <class Body>
+  void apply(const Record& /*record*/, const Body& /*body*/) {}
+
+  void apply(const Record& /*record*/, const recording::Comm& comm) {
+    thread(comm.pid, comm.tid).comm.set(now_, keep(printable(comm.name)));
+    changed();
+  }
+
+  void apply(const Record& record, const recording::Fork& fork) {
+    // A parent in another process than the record says is left over from a lost EXIT.
+    Thread* parent = &thread(fork.parent_pid, fork.parent_tid);
+    if (parent->pid != fork.parent_pid) parent = &add_thread(fork.parent_pid, fork.parent_tid);
+    Thread& child = add_thread(fork.pid, fork.tid);
+    child.comm.set(now_, parent->comm.latest());
+    if ((record.misc & recording::misc::kForkExec) != 0) return;
+    child.parent = parent;
+    child.birth_order = parent->children++;
+    if (child.process != nullptr && parent->process != nullptr && child.pid != parent->pid) {
+      child.process->space.set(now_, parent->process->space.latest());
+    }
+  }
+
+  void apply(const Record& record, const recording::Exit& exit) {
+    machine_.exits_.emplace_back(record.ordinal, exit.tid);
+    // A trace goes on a little after the record, so its threads are kept.
+    if (recording_.auxtrace_info()) return;
+    machine_.by_tid_[exit.tid].set(now_, nullptr);
+    if (exit.pid == exit.tid) machine_.by_pid_[exit.pid].set(now_, nullptr);
+    changed();
+  }
+
+  void apply(const Record& record, const recording::Mmap& mmap) {
+    binary::Mapping mapping{.path = std::string(mmap.path),
+                            .build_id = binary::BuildId(mmap.build_id),
+                            .device_major = mmap.major,
+                            .device_minor = mmap.minor,
+                            .inode = mmap.inode,
+                            .inode_generation = mmap.generation,
+                            .pid = mmap.pid,
+                            .kernel = record.cpu_mode() == CpuMode::kKernel,
+                            .executable = (mmap.prot & PROT_EXEC) != 0,
+                            .huge_pages = (mmap.flags & MAP_HUGETLB) != 0,
+                            .start = mmap.start,
+                            .length = mmap.size,
+                            .pgoff = mmap.file_offset};
+    // The kernel's mapping is named for the symbol that anchors it, and its build id is not.
+    const bool is_kernel = mapping.kernel && mmap.path.starts_with(kKernelName);
+    if (const auto listed = build_ids_.find(is_kernel ? std::string(kKernelName) : mapping.path);
+        listed != build_ids_.end() && mapping.build_id.empty()) {
+      mapping.build_id = listed->second;
+    }
+    const Region region = region_of(mapping.start, mapping.length, library_.place(mapping));
+    if (mapping.kernel) {
+      if (is_kernel && mapping.start != 0)
+        machine_.kernel_start_ = std::min(machine_.kernel_start_, mapping.start);
+      map(machine_.kernel_, region);
+    } else if (Process* process = thread(mmap.pid, mmap.tid).process) {
+      map(process->space, region);
+      queue_jit_code(mapping, *process);
+    }
+  }
+
+  void apply(const Record& /*record*/, const recording::Ksymbol& symbol) {
+    binary::Placement placement;
+    if (!symbol.unregisters()) {
+      const Bytes code = bpf_code_[symbol.address];
+      placement = library_.place(binary::NamedRange{
+          std::string(symbol.name), symbol.address, symbol.size, {code.begin(), code.end()}});
+    }
+    map(machine_.kernel_, region_of(symbol.address, symbol.size, placement));
+  }
+
+  void apply(const Record& /*record*/, const recording::TextPoke& poke) {
+    const Region* under = machine_.kernel_.latest().find(poke.address);
+    if (under == nullptr) return;
+    Region region =
+        region_of(poke.address, poke.new_bytes.size(), {under->image, poke.address - under->bias});
+    region.patch =
+        reinterpret_cast<const uint8_t*>(keep({poke.new_bytes.begin(), poke.new_bytes.end()}).data());
+    map(machine_.kernel_, region);
+  }
+
+  void apply(const Record& record, const recording::ItraceStart& start) {
+    arrive(record, start.pid, start.tid, Arrival::Cause::kTraceStart);
+  }
+
+  void apply(const Record& record, const recording::Switch& change) {
+    if (!change.out) {
+      arrive(record, record.id.pid, record.id.tid, Arrival::Cause::kSwitchedIn);
+    } else if (change.cpu_wide) {
+      arrive(record, change.other_pid, change.other_tid, Arrival::Cause::kSwitchTo);
+    }
+  }
+
+  void apply(const Record& record, const recording::Sample& sample) {
+    if (record.event != sched_switch_ || sample.raw.size() < next_pid_offset_ + 4) return;
+    const int32_t tid = ByteReader(sample.raw.subspan(next_pid_offset_), "sched_switch").i32();
+    arrive(record, -1, tid, Arrival::Cause::kSwitchTo);
+  }
+
+  void apply(const Record& record, const recording::Aux& aux) {
+    if (aux.truncated())
+      machine_.truncations_.push_back({record.id.cpu, record.id.tid, aux.offset + aux.size});
+  }
+
+  // Before Linux 4.3 the sched_switch tracepoint was the only way to learn which thread a trace is of.
+  void find_sched_switch() {
+    if (!recording_.auxtrace_info()) return;
+    const std::vector<uint8_t>& data = recording_.features().tracing_data;
+    const std::string formats(data.begin(), data.end());
+    constexpr std::string_view kField = " next_pid;\toffset:";
+    const size_t field = formats.find(kField, formats.find("name: sched_switch\n"));
+    if (field == std::string::npos) return;
+    next_pid_offset_ = std::strtoul(&formats[field + kField.size()], nullptr, 10) & 0xffff;
+    for (const recording::Event& event : recording_.events()) {
+      if (event.name == "sched:sched_switch") sched_switch_ = &event;
+    }
+  }
+
+  void index_code(const recording::BpfProgram& program) {
+    Bytes rest = program.jited_code;
+    for (const recording::BpfProgram::Function& function : program.functions) {
+      if (function.size > rest.size()) return;
+      bpf_code_[function.address] = rest.first(function.size);
+      rest = rest.subspan(function.size);
+    }
+  }
+
+  void queue_jit_code(const binary::Mapping& mapping, Process& process) {
+    const TscScale scale(recording_.time_conv().value_or(recording::TimeConv{}));
+    const bool same_clock = recording_.events()[0].attr.has(recording::AttrFlag::kUseClockid);
+    for (const binary::JitFunction& function : library_.jit_functions(mapping)) {
+      // An address may have held several functions, and only time tells them apart.
+      if (function.time_is_tsc ? !scale.known() : !same_clock) {
+        note(
+            "{} is not used: it is timed by another clock than the recording. Record with -k mono, or for "
+            "Intel PT set JITDUMP_USE_ARCH_TIMESTAMP=1",
+            mapping.path);
+        return;
+      }
+      jit_code_.emplace(function.time_is_tsc ? scale.to_time(function.time) : function.time,
+                        std::pair(&process, region_of(function.start, function.length, function.placement)));
+    }
+  }
+
+  void load_jit_code(uint64_t until) {
+    for (auto first = jit_code_.begin(); first != jit_code_.end() && first->first <= until;) {
+      time_ = std::max(time_, first->first);
+      if (((now_ + 1) & moment_before(0)) != 0) now_++;
+      map(first->second.first->space, first->second.second);
+      first = jit_code_.erase(first);
+    }
+  }
+
+  static constexpr std::string_view kKernelName = "[kernel.kallsyms]";
+
+  const recording::Recording& recording_;
+  binary::Library& library_;
+  Machine& machine_;
+  Moment now_ = 0;
+  uint64_t time_ = 0;
+  std::unordered_map<std::string, binary::BuildId> build_ids_;
+  std::unordered_map<uint64_t, Bytes> bpf_code_;
+  std::multimap<uint64_t, std::pair<Process*, Region>> jit_code_;
+  const recording::Event* sched_switch_ = nullptr;
+  size_t next_pid_offset_ = 0;
+};
+
+std::unique_ptr<Machine> replay(const recording::Recording& recording, binary::Library& library) {
+  auto machine = std::make_unique<Machine>();
+  Replay(recording, library, *machine).run();
+  return machine;
+}
+
+}  // namespace ptscript::machine

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "binary/library.h"
+#include "machine/machine.h"
+#include "recording/recording.h"
+
+namespace ptscript::machine {
+
+// Reads the whole side band, ahead of any trace. The machine refers to the library's images.
+std::unique_ptr<Machine> replay(const recording::Recording& recording, binary::Library& library);
+
+}  // namespace ptscript::machine
