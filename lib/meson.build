@@ -7,4 +7,10 @@ subdir('recording')
 
 subdir('binary')
 
+subdir('code')
+
+subdir('machine')
+
+subdir('trace')
+
 subdir('print/records')

@@ -1,0 +1,49 @@
+#include "trace/block_finder.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace ptscript::trace {
+
+// calloc leaves the pages untouched, so a small trace pays only for the entries that it uses.
+BlockFinder::BlockFinder(const Trace& trace)
+    : cache_(static_cast<Entry*>(std::calloc(kCacheSize, sizeof(Entry))), std::free), trace_(trace) {
+  if (!cache_) throw std::bad_alloc();
+}
+
+void BlockFinder::look_through(const machine::ThreadView& thread, std::optional<code::Mode> mode,
+                               bool guest) {
+  thread_ = guest ? machine::ThreadView{} : thread;
+  mode_ = mode;
+  view_ = views_.try_emplace({thread_.user, thread_.kernel, mode}, views_.size() + 1).first->second;
+}
+
+code::Graph& BlockFinder::graph_of(const binary::Image& image) {
+  code::Graph*& graph = graphs_[{&image, mode_}];
+  if (graph == nullptr) graph = &trace_.graphs().of(image, mode_ ? *mode_ : code::native_mode(image));
+  return *graph;
+}
+
+void BlockFinder::fill(Entry& entry, uint64_t ip) {
+  entry = {ip, &trace_.nowhere(), 0, 0, view_};
+  const machine::Region* region = ip != 0 ? thread_.find(ip) : nullptr;
+  if (region == nullptr) return;
+  code::Graph& graph = graph_of(*region->image);
+  const uint64_t room = region->end - ip;
+  if (region->patch == nullptr) {
+    entry.block = &graph.block_at(ip - region->bias);
+    if (entry.block->count == 0 && room >= code::kMaxInstructionSize) return;
+    if (entry.block->count != 0 && entry.block->size <= room) {
+      constexpr uint64_t kFar = 1 << 30;
+      entry.reach_start = ip - std::min(ip - region->start, kFar);
+      entry.reach_size = ip + std::min(room, kFar) - entry.reach_start;
+      return;
+    }
+  }
+  const size_t own = std::min<uint64_t>(room, code::kMaxBlockRoom);
+  std::vector<uint8_t> bytes(own + code::kLookahead);
+  bytes.resize(thread_.read(ip, bytes));
+  entry.block = &graph.variant_at(ip - region->bias, std::move(bytes), own);
+}
+
+}  // namespace ptscript::trace

@@ -1,0 +1,21 @@
+trace_uses = [code, machine, libipt]
+trace = declare_dependency(
+  link_with: static_library(
+    'trace',
+    'block_finder.cc',
+    'clock.cc',
+    'config.cc',
+    'decoder.cc',
+    'packet.cc',
+    'packet_reader.cc',
+    'stream.cc',
+    'thread_tracker.cc',
+    'trace.cc',
+    'walker.cc',
+    'walker_events.cc',
+    'walker_steps.cc',
+    'walker_sync.cc',
+    dependencies: trace_uses,
+  ),
+  dependencies: trace_uses,
+)

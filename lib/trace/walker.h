@@ -1,0 +1,166 @@
+// The walk. A trace holds only what the code cannot tell: a TNT bit for each conditional branch, and a
+// TIP for each indirect one. So each packet is a goal, and the walk follows blocks until it meets it.
+// A FUP names an address at which something that is no instruction happened, such as an interrupt, and
+// the walk goes there. Returns are mostly compressed to a TNT bit, so the walk keeps their stack.
+//
+// Time packets come between the others. By perf's rule they take effect at the first branch that uses
+// the next packet, so the direct jumps before that branch still have the old time.
+//
+// One class, in four files: walker.cc follows the code, walker_events.cc handles the rarer packets,
+// walker_steps.cc writes the steps that those lead to, and walker_sync.cc finds the way in, and back in
+// after an error.
+#pragma once
+
+#include <cstdint>
+
+#include "trace/block_finder.h"
+#include "trace/walk_state.h"
+
+namespace ptscript::trace {
+
+// Not thread-safe. It keeps nothing from one walk to the next but caches.
+class Walker {
+ public:
+  explicit Walker(const Trace& trace)
+      : trace_(trace),
+        config_(trace.config()),
+        options_(trace.options()),
+        time_mask_(trace.timed() ? ~uint64_t{0} : 0),
+        finder_(trace) {}
+
+  // The state in which to begin at `position` knowing nothing. The walk starts at the next PSB.
+  static WalkState cold_state(const Trace& trace, const Stream& stream, uint64_t position);
+
+  // Fills `batch` and moves `state` on: to the first packet at or after `until`, or less far if the batch
+  // grows large.
+  void walk(const Stream& stream, WalkState& state, uint64_t until, Batch& batch);
+
+ private:
+  // Where a step comes from.
+  struct Origin {
+    const code::Site* site;
+    uint64_t ip;
+  };
+
+  // walker.cc
+  void follow_packets(uint64_t until);
+  void follow_bits(uint64_t bits, unsigned count);
+  void follow_to_indirect(const Packet& packet);
+  void on_tip(const Packet& packet);
+  bool follow_to(uint64_t target);
+  bool pass(const code::Block& block);
+  bool fall_through(const code::Block& block);
+  bool take_deferred_tip(const code::Block& block);
+  void take_indirect(const code::Block& block, uint64_t target, code::Flags ending);
+  bool leave_filter(const code::Block& block);
+  bool is_traced(uint64_t ip) const;
+  bool check_for_loop();
+  void go(const code::Block& from, bool taken, uint64_t ip);
+  void link(const code::Block& from, bool taken);
+  void close(const code::Block& block, uint64_t from_ip, bool taken);
+  void push_call(uint64_t return_address);
+  void push(Origin from, const code::Block& to, uint64_t to_ip, code::Flags flags, unsigned traits);
+  void grow();
+
+  // walker_events.cc
+  void handle(const Packet& packet);
+  bool absorb(const Packet& packet);
+  void note_mode(const Packet& packet);
+  void on_fup(const Packet& packet, bool bound);
+  void on_async(Event event, bool aborted, unsigned traits);
+  bool bind_fup(uint16_t kind);
+  Event take_announced();
+  void report_announced(unsigned traits);
+  void on_emulated_ptwrite(uint64_t bits, unsigned count);
+  void begin_tracing();
+
+  // walker_steps.cc
+  void report(Event event, Origin from, code::Flags flags, unsigned traits = 0);
+  void transfer(Origin from, uint64_t to_ip, code::Flags flags, unsigned traits, Event event = {});
+  void attach(Event event);
+  void adopt_mode(const ExecutionMode& mode);
+  void update_state_flags();
+  void estimate_time(uint64_t from, Event& event);
+  void read_cycles();
+  void on_alarm();
+  void refresh_context(size_t step);
+  void watch_scheduler();
+
+  // walker_sync.cc
+  void on_psb();
+  void seek_psb();
+  void seek_ip(const Packet& packet);
+  bool read_psb_group(bool in_sync, uint64_t& ip);
+  void report_psb(uint64_t position, Origin from, bool resumes, unsigned traits = 0);
+  bool hop(const Packet& packet);
+  void on_gap();
+  void restart(uint16_t cause);
+  void seek_window();
+  void on_overflow();
+  void fail(ErrorCode error, Sync sync, unsigned traits = 0);
+  void fail_at(const code::Block& block);
+
+  [[gnu::always_inline]] void move_to(uint64_t ip) {
+    const BlockFinder::Found found = finder_.find(ip);
+    s_.ip = ip;
+    block_ = found.block;
+    reach_ = found.reach;
+  }
+  void on_time_told() {
+    s_.time_pending = true;
+    walked_at_clock_ = walked_;
+    if (options_.ticks) batch_->ticks.push_back({static_cast<uint32_t>(step_index()), s_.clock.now()});
+  }
+  // Lets the clock's time show, from the step in progress on.
+  [[gnu::always_inline]] void settle_time() { show_time(s_.clock.now()); }
+  [[gnu::always_inline]] void show_time(uint64_t tsc) {
+    s_.time_pending = false;
+    if (options_.cycles) [[unlikely]]
+      read_cycles();
+    s_.time = std::max(s_.time, tsc & time_mask_);
+    if (s_.time >= alarm_) [[unlikely]]
+      on_alarm();
+  }
+  Origin here() const { return {&block_->start, s_.ip}; }
+  Origin nowhere() const { return {&trace_.nowhere().start, 0}; }
+  Origin origin_at(uint64_t ip) { return {&finder_.find(ip).block->start, ip}; }
+  // perf gives an event that has no instruction of its own the flags of the last branch.
+  code::Flags stale_flags() const { return s_.last_block != nullptr ? s_.last_block->last.flags : 0; }
+  size_t step_index() const { return out_ - batch_->storage.get(); }
+  // Whether a packet that absorb() took has ended whatever sequence it came in.
+  bool interrupts(const Packet& packet) const {
+    return packet.kind == PacketKind::kOvf || packet.kind == PacketKind::kBad || s_.sync >= Sync::kNeedsPsb;
+  }
+  bool safe() const { return options_.recovery == Recovery::kSafe; }
+
+  const Trace& trace_;
+  const Config& config_;
+  const Options& options_;
+  const uint64_t time_mask_;  // 0 if the clock has no say in the times of steps
+  BlockFinder finder_;
+  PacketReader reader_;
+  const Stream* stream_ = nullptr;
+  Batch* batch_ = nullptr;
+  WalkState s_;
+
+  // What follows is derived from the state at the start of each walk.
+  const code::Block* block_ = nullptr;  // at s_.ip
+  Reach reach_;
+  Step* out_ = nullptr;
+  Step* out_end_ = nullptr;
+  uint64_t walked_ = 0;           // a running count of instructions
+  uint64_t walked_at_step_ = 0;   // its value at the last step
+  uint64_t walked_at_clock_ = 0;  // and when a packet last told the time
+  uint64_t straight_from_ = 0;    // and around the last run of blocks that ended in no branch
+  uint64_t straight_to_ = 0;
+  uint32_t direct_run_ = 0;  // branches in a row that needed no packet
+  uint64_t alarm_ = 0;       // the time at which on_alarm has work to do
+  size_t watched_ = 0;       // the steps that watch_scheduler has seen
+  code::Flags state_flags_ = 0;
+  bool every_block_ = false;
+  bool mode_pending_ = false;  // s_.next_mode may differ from s_.mode
+  bool in_psb_ = false;
+  bool must_seek_ = false;
+};
+
+}  // namespace ptscript::trace

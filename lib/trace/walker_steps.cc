@@ -1,0 +1,155 @@
+// Writes the steps that are more than a plain branch, and keeps their time and their thread.
+#include "trace/walker.h"
+
+namespace ptscript::trace {
+
+namespace flag = code::flag;
+
+// A step that is no branch: the walk stays where it is.
+void Walker::report(Event event, Origin from, code::Flags flags, unsigned traits) {
+  if (from.ip == 0) flags = flag::kBranch | flag::kTraceBegin;
+  if (options_.stale_instructions) event.stale = s_.last_block;
+  push(from, *block_, s_.ip, flags | (state_flags_ & flag::kInterruptsOff), traits);
+  attach(std::move(event));
+}
+
+// A branch at which tracing, the privilege level or the mode may change. `to_ip` is 0 if it is unknown.
+void Walker::transfer(Origin from, uint64_t to_ip, code::Flags flags, unsigned traits, Event event) {
+  const uint64_t kernel = trace_.machine().kernel_start();
+  // Time packets stop with the tracing, and may lag. perf guesses better where user code resumes, since
+  // that is where the thread may be a new one.
+  if ((from.ip == 0 || from.ip >= kernel) && to_ip != 0 && to_ip < kernel)
+    estimate_time(s_.clock.now(), event);
+  if (from.ip == 0 && options_.stale_instructions) event.stale = s_.last_block;
+  if ((flags & flag::kTraceEnd) != 0) s_.tracing = false;
+
+  flags |= state_flags_ & flag::kInterruptsOff;
+  const bool changes_world = s_.mode.guest != s_.next_mode.guest && from.ip != 0 && to_ip != 0;
+  ExecutionMode mode = s_.next_mode;
+  if ((flags & flag::kAsync) != 0 && (flags & (flag::kTraceBegin | flag::kTraceEnd)) != 0) {
+    mode.interrupts_on = s_.mode.interrupts_on;
+  }
+  if (mode.interrupts_on != s_.mode.interrupts_on) {
+    event.kinds |= Event::kInterruptFlag;
+    if (config_.reports_iflag) flags |= flag::kInterruptsToggle;
+  }
+  event.interrupts_on = (event.kinds & Event::kInterruptFlag) != 0 && mode.interrupts_on;
+  adopt_mode(mode);
+
+  traits |= Step::kBranch;
+  if (to_ip != 0) move_to(to_ip);
+  if (to_ip == 0 || changes_world) {
+    push(from, trace_.nowhere(), 0, flags, traits);
+    attach(std::move(event));
+    // Host and guest have an address space each, so perf gives each end a sample of its own.
+    if (changes_world || every_block_)
+      push(nowhere(), *block_, s_.ip, flags, changes_world ? Step::kBranch : 0);
+  } else {
+    push(from, *block_, to_ip, flags, traits);
+    attach(std::move(event));
+  }
+}
+
+// Gives the last step its event, if there is anything to tell.
+void Walker::attach(Event event) {
+  if (event.error == ErrorCode::kNone && s_.reported_ratio != s_.clock.ratio() &&
+      (event.kinds & (Event::kRestart | Event::kLoss)) == 0) {
+    s_.reported_ratio = s_.clock.ratio();
+    event.kinds |= Event::kRatio;
+    event.ratio = s_.ratio;
+  }
+  if (event.kinds == 0 && event.error == ErrorCode::kNone && event.stale == nullptr) return;
+  event.step = step_index() - 1;
+  out_[-1].traits |= Step::kEvent;
+  batch_->events.push_back(std::move(event));
+}
+
+void Walker::adopt_mode(const ExecutionMode& mode) {
+  const bool other_code = mode.width != s_.mode.width || mode.guest != s_.mode.guest;
+  s_.mode = mode;
+  mode_pending_ = s_.mode != s_.next_mode;
+  update_state_flags();
+  if (!other_code) return;
+  finder_.look_through(batch_->contexts.back().thread, mode.width, mode.guest);
+  move_to(s_.ip);
+}
+
+void Walker::update_state_flags() {
+  state_flags_ = (s_.in_transaction ? flag::kInTx : 0) |
+                 (config_.reports_iflag && !s_.mode.interrupts_on ? flag::kInterruptsOff : 0);
+}
+
+void Walker::estimate_time(uint64_t from, Event& event) {
+  if (!trace_.timed()) return;
+  s_.time = s_.clock.estimate(from, walked_ - walked_at_clock_, config_);
+  if (s_.time < out_[-1].time) event.kinds |= Event::kTimeFalls;
+  if (s_.time >= alarm_) on_alarm();
+}
+
+void Walker::read_cycles() {
+  auto [cycles, exact] = s_.cycles.take();
+  // Above a threshold, only a packet that has a CYC of its own has an exact count.
+  if (config_.cyc_threshold && reader_.previous() != PacketKind::kCyc) exact = false;
+  if (cycles != 0 || exact) batch_->readings.push_back({static_cast<uint32_t>(step_index()), exact, cycles});
+}
+
+// The time has reached the next change in the side band, or the end of a window.
+void Walker::on_alarm() {
+  s_.tracker.advance(trace_, *stream_, s_.time);
+  refresh_context(step_index());
+  alarm_ = s_.tracker.valid_until();
+  const std::vector<Window>& windows = options_.windows;
+  if (windows.empty() || s_.time == 0) {
+    if (!windows.empty()) alarm_ = 1;
+    return;
+  }
+  size_t window = s_.window.value_or(0);
+  while (window < windows.size() && s_.time > windows[window].last) window++;
+  must_seek_ |= std::exchange(s_.window, window) != window;
+  if (window < windows.size() && windows[window].last < alarm_) alarm_ = windows[window].last + 1;
+}
+
+void Walker::refresh_context(size_t step) {
+  std::vector<Context>& contexts = batch_->contexts;
+  Context context = s_.tracker.context(trace_, *stream_, reader_.segment());
+  context.step = step;
+  while (contexts.size() > 1 && contexts.back().step >= step) contexts.pop_back();
+  if (contexts.empty() || contexts.back().thread != context.thread || contexts.back().cpu != context.cpu) {
+    contexts.push_back(context);
+  }
+  finder_.look_through(context.thread, s_.mode.width, s_.mode.guest);
+  if (reach_.size != 0 && finder_.find(s_.ip).block != block_) reach_ = {};
+  if (reach_.size != 0) reach_ = finder_.find(s_.ip).reach;
+}
+
+// Looks over the steps of the last packet for the scheduler's landmarks. They are all in the kernel,
+// whose code is the same for every thread, so it does no harm to notice them late.
+void Walker::watch_scheduler() {
+  constexpr code::Flags kNoPlainBranch =
+      flag::kConditional | flag::kAsync | flag::kInterrupt | flag::kTxAbort;
+  for (; watched_ < step_index(); watched_++) {
+    const Step& step = batch_->storage[watched_];
+    if (step.is(Step::kError) && step.from_ip >= trace_.machine().kernel_start()) {
+      s_.tracker.stop_waiting();
+      refresh_context(watched_ + 1);
+    } else if (!step.is(Step::kBranch)) {
+      continue;
+    } else if (step.to_ip == trace_.switch_ip() && (step.flags & kNoPlainBranch) == 0) {
+      const uint64_t time = s_.tracker.on_switch(trace_, *stream_, step.time);
+      for (Step* later = &batch_->storage[watched_ + 1]; later != out_; later++) {
+        later->time = std::max(later->time, time);
+      }
+      s_.time = std::max(s_.time, time);
+      alarm_ = 0;
+      refresh_context(watched_ + 1);
+    } else if (step.to_ip == 0) {
+      s_.tracker.on_tracing_off();
+    } else if (step.to_ip == trace_.switch_record_ip() && (step.flags & flag::kCall) != 0) {
+      s_.tracker.on_switch_record_call();
+    } else {
+      s_.tracker.on_tracing_on();
+    }
+  }
+}
+
+}  // namespace ptscript::trace
