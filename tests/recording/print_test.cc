@@ -2,6 +2,7 @@
 #include <catch2/catch.hpp>
 
 #include "print/records/header.h"
+#include "print/records/pt_packets.h"
 #include "print/records/raw_dump.h"
 #include "print/records/side_band.h"
 #include "support.h"
@@ -107,6 +108,20 @@ TEST_CASE("the raw dump shows bytes and fields, and hands over the AUX data") {
   CHECK_THAT(text, Catch::EndsWith("PERF_RECORD_SAMPLE(IP, 0x0): 1/1: 0 period: 0 addr: 0\n"
                                    "... FP chain: nr:1\n"
                                    ".....  0: fffffffffffffe00 (PERF_CONTEXT_USER)\n"));
+}
+
+TEST_CASE("each PT packet has a line, which takes in the padding after it") {
+  const std::vector<uint8_t> packets = {0x99, 0x05, 0x71, 0x03, 0xc4, 0x59, 0x64,
+                                        0xae, 0x55, 0x1a, 0,    0,    0x01, 0x05};
+  std::string text;
+  print::dump_pt_packets(text, packets, [](std::string&) {});
+  CHECK(text ==
+        ". ... Intel Processor Trace data: size 14 bytes\n"
+        ".  00000000:  99 05                                           MODE.Exec IF:1 64\n"
+        ".  00000002:  71 03 c4 59 64 ae 55                            TIP.PGE 0x55ae6459c403\n"
+        ".  00000009:  1a 00 00                                        TNT TNT (3)\n"
+        ".  0000000c:  01                                              TIP.PGD no ip\n"
+        ".  0000000d:  05                                              Bad packet!\n");
 }
 
 }  // namespace ptscript::recording
