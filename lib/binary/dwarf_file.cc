@@ -89,14 +89,20 @@ std::unique_ptr<const ElfFile> shared_debug_file_of(const ElfFile& file, const F
   return shared;
 }
 
-DwarfFile::Handle DwarfFile::begin(ElfReader& reader) {
+DwarfFile::Handle DwarfFile::begin(const ElfFile& file, const ElfReader& reader) {
   Handle dwarf(dwarf_begin_elf(reader.elf(), DWARF_C_READ, nullptr), dwarf_end);
   if (dwarf == nullptr) fail("{}", dwarf_errmsg(-1));
+  // libdw 0.188 reads past a section of strings whose last has no end.
+  for (const Section& section : file.sections()) {
+    if (!section.name.ends_with("debug_str") && !section.name.ends_with("debug_line_str")) continue;
+    const Elf_Data* strings = reader.data(section.index);
+    if (strings->d_size != 0) static_cast<char*>(strings->d_buf)[strings->d_size - 1] = '\0';
+  }
   return dwarf;
 }
 
 DwarfFile::DwarfFile(const ElfFile& file, const Finder& finder)
-    : file_(file), finder_(finder), reader_(file.contents()), dwarf_(begin(reader_)) {
+    : file_(file), finder_(finder), reader_(file.contents()), dwarf_(begin(file, reader_)) {
   if (file.header().e_type == ET_REL) fill_in_relocations(file, reader_);
   // With an empty link, libdw makes no search of its own.
   if (const Section* link = file.section(kSharedLink)) reader_.data(link->index)->d_size = 0;
@@ -104,7 +110,7 @@ DwarfFile::DwarfFile(const ElfFile& file, const Finder& finder)
   if (const auto shared = shared_debug_file_of(file, finder)) {
     shared->salvage("DWARF", [&] {
       make_strings_acceptable(*shared, shared_reader_.emplace(shared->contents()));
-      shared_ = begin(*shared_reader_);
+      shared_ = begin(*shared, *shared_reader_);
       dwarf_setalt(dwarf(), shared_.get());
     });
     if (shared_reader_) shared_reader_->close();

@@ -34,7 +34,7 @@ class DwarfFile {
 
  private:
   using Handle = std::unique_ptr<Dwarf, decltype(&dwarf_end)>;
-  static Handle begin(ElfReader& reader);
+  static Handle begin(const ElfFile& file, const ElfReader& reader);
 
   const ElfFile& file_;
   const Finder& finder_;

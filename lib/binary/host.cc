@@ -48,10 +48,11 @@ bool has_recorded_inode(const File& file, const Mapping& mapping) {
   // The device is no evidence: stat and perf disagree on it for btrfs and overlayfs.
   struct stat status {};
   if (fstat(file.descriptor(), &status) != 0 || status.st_ino != mapping.inode) return false;
+  // Where perf makes up a mapping it gives 0 as the generation, or in `perf inject --jit` 1.
+  if (mapping.inode_generation <= 1) return true;
   // File systems write 32 bits here, though the request is declared with a long.
   std::array<uint32_t, 2> generation{};
-  return mapping.inode_generation == 0 ||
-         ioctl(file.descriptor(), FS_IOC_GETVERSION, generation.data()) != 0 ||
+  return ioctl(file.descriptor(), FS_IOC_GETVERSION, generation.data()) != 0 ||
          generation[0] == mapping.inode_generation;
 }
 

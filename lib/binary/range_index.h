@@ -17,10 +17,16 @@ class RangeIndex {
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(&entry, at, &base, &start, &end)) > 0;) {
-      // A linker leaves the code that it discarded at address 0.
-      if (start != 0 && start < end) ranges_.push_back({start, end, value});
+      add(start, end, value);
     }
   }
+
+  void add(uint64_t start, uint64_t end, const T& value) {
+    // A linker leaves the code that it discarded at address 0.
+    if (start != 0 && start < end) ranges_.push_back({start, end, value});
+  }
+
+  bool empty() const { return ranges_.empty(); }
 
   // Call once, after the last `add`. Of overlapping ranges, the one that starts first keeps the overlap.
   void sort() {

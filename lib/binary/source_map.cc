@@ -75,6 +75,13 @@ SourceMap::SourceMap(const ElfFile& file, const Finder& finder, Demangling deman
     units_.push_back({entry});
   }
   if (status < 0) file.report_damage("DWARF", dwarf_errmsg(-1));
+  // The one unit in a file from `perf inject --jit` has lines, but no range.
+  if (size_t count = 0; unit_index_.empty() && units_.size() == 1) {
+    Dwarf_Lines* lines = lines_of(units_[0], count);
+    if (count != 0)
+      unit_index_.add(address_of(dwarf_onesrcline(lines, 0)), address_of(dwarf_onesrcline(lines, count - 1)),
+                      0);
+  }
   unit_index_.sort();
 }
 

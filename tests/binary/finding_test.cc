@@ -136,7 +136,8 @@ TEST_CASE("Without a build id, the inode catches a replaced file on the recorded
     return;
   }
   CHECK(usable(on_this_host(), status.st_ino, generation));
-  CHECK_FALSE(usable(on_this_host(), status.st_ino, generation + 1));
+  CHECK_FALSE(usable(on_this_host(), status.st_ino, generation + 2));
+  CHECK(usable(on_this_host(), status.st_ino, 1));  // as perf inject --jit writes
 }
 
 TEST_CASE("The successor of a deleted file serves only with the recorded build id") {
@@ -346,6 +347,17 @@ TEST_CASE("A damaged section costs only what it held") {
   });
   CHECK(line_count(notes) == 1);
   CHECK_THAT(notes, Contains(shop.path("a.so")));
+}
+
+TEST_CASE("A DWARF string without an end is not read past its section") {
+  const Workshop shop;
+  shop.write("a.c", "void f(void) {}");
+  shop.run("gcc -g -shared -nostdlib a.c -o a.so; objcopy --dump-section .debug_str=strings a.so");
+  const size_t size = shop.read("strings").size();
+  shop.write("strings", std::string(size, 'x'));
+  shop.run("objcopy --update-section .debug_str=strings a.so");
+  Library library({});
+  CHECK(shop.image(library, "a.so").producers() == std::vector{std::string(size - 1, 'x')});
 }
 
 TEST_CASE("A file that is cut short keeps the code that is left") {

@@ -190,6 +190,19 @@ TEST_CASE("Anonymous code takes its names from the process's perf map") {
   CHECK(library.place(Mapping{.path = path, .pid = 42, .executable = false}).image->name() == path);
 }
 
+TEST_CASE("A file as perf inject --jit writes it has lines, though its unit has no range") {
+  const Workshop shop;
+  shop.write("a.s", R"(
+    .file 1 "spin.js"; .type spin, @function; spin: .loc 1 3; nop; .loc 1 4; ret
+    .section .debug_abbrev; .byte 1, 0x11, 0, 0x10, 6, 0, 0, 0  # a unit with DW_AT_stmt_list alone
+    .section .debug_info; .long 12; .short 2; .long 0; .byte 8, 1; .long 0
+  )");
+  shop.run("as a.s -o a.o; ld -shared a.o -o jitted-42-1.so");
+  Library library({});
+  const Image& image = shop.image(library, "jitted-42-1.so");
+  CHECK(image.line_at(start_of(image, "spin") + 1).value().line == 4);
+}
+
 TEST_CASE("A jitdump gives each function's time, code, name and lines") {
   const Workshop shop;
   shop.write("dump.s", R"(
