@@ -87,8 +87,9 @@ SymbolTable::SymbolTable(SymbolList list) : list_(std::move(list)) {
     // Symbols outside a table never displace each other: they overlap.
     if (++group.count > 1 && index >= in_tables) group.overlap_end = furthest_end;
   }
-  for (auto end = list_.table_ends_.rbegin(); end != list_.table_ends_.rend(); ++end) {
-    history_.insert(history_.begin() + static_cast<ptrdiff_t>(*end), nullptr);
+  size_t marks = 0;
+  for (const size_t end : list_.table_ends_) {
+    history_.insert(history_.begin() + static_cast<ptrdiff_t>(end + marks++), nullptr);
   }
   chosen_ = std::vector<std::atomic<const Symbol*>>(groups_.size());
 }
