@@ -19,6 +19,7 @@ import tools
 UNNAMED = re.compile(rb"(?<!\S)(\[unknown\]|(offset_0x[0-9a-f]+)?[@.]plt\S*|[0-9a-f]{6,16})(?!\S)")
 HOST_PMU = re.compile(rb"^(# event : .*? type = \d+) \(\w+\)")
 READ_IN_PART = 1  # ptscript's exit status
+BOTH_REFUSE = "both refuse"
 
 
 class Verdict(NamedTuple):
@@ -91,4 +92,4 @@ def compare(
         we_refuse, they_refuse = ours.returncode > READ_IN_PART, theirs.wait() != 0
         if we_refuse != they_refuse:
             return verdict(False, f"only {'ptscript' if we_refuse else 'perf'} failed")
-    return Verdict(True, f"same: {count} lines" + (", both refuse" if we_refuse else ""), slots)
+    return Verdict(True, f"same: {count} lines" + (f", {BOTH_REFUSE}" if we_refuse else ""), slots)

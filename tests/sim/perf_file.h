@@ -40,6 +40,7 @@ enum class Feature : uint8_t {
   kEventDesc = 12,
   kPmuMappings = 16,
   kAuxtrace = 18,
+  kSampleTime = 21,
   kDirFormat = 24,
   kCompressed = 27,
 };

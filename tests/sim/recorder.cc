@@ -27,8 +27,8 @@ Recorder::Recorder(Setup setup) : setup_(std::move(setup)), file_(setup_.format)
   add_events();
   file_.add_user_record(kTimeConv,
                         ByteWriter().put(setup_.clock.shift, setup_.clock.mult, setup_.clock.zero));
+  add_id_index();  // perf needs it by the next record, to sort the trace inside samples into buffers
   add_auxtrace_info();
-  add_id_index();
 }
 
 void Recorder::add_events() {
@@ -111,6 +111,10 @@ void Recorder::add_features() {
       .counted("record")
       .counted("-e")
       .counted(events_[0].name);
+  if (!sample_times_.empty()) {
+    const auto [first, last] = std::minmax_element(sample_times_.begin(), sample_times_.end());
+    file_.feature(Feature::kSampleTime).put(*first, *last);
+  }
   file_.feature(Feature::kPmuMappings).put(2, kPmuType).counted("intel_pt").put(1).counted("software");
 }
 
@@ -228,7 +232,7 @@ void Recorder::sample(const Origin& origin, std::string_view event, const Sample
   };
   ByteWriter body;
   body.put(id(index, buffer_of(origin)), sample.ip, origin.task);
-  if (wants(PERF_SAMPLE_TIME)) body.put(time_of(origin));
+  if (wants(PERF_SAMPLE_TIME)) body.put(sample_times_.emplace_back(time_of(origin)));
   if (wants(PERF_SAMPLE_ADDR)) body.put(sample.address);
   if (wants(PERF_SAMPLE_CPU)) body.put(origin.cpu, 0);
   if (wants(PERF_SAMPLE_PERIOD)) body.put(attr.sample_period);

@@ -84,6 +84,7 @@ class Recorder {
   std::vector<ByteWriter> rings_;     // what waits for the end of the round
   std::map<int32_t, std::string> comms_ = {{0, "swapper"}};
   std::map<std::string, BuildId> build_ids_;
+  std::vector<uint64_t> sample_times_;
 };
 
 }  // namespace ptscript::sim
