@@ -42,17 +42,24 @@ def run_python(cases: list[unittest.TestCase]) -> list[Outcome]:
 
 def run_catch2(program: Path) -> list[Outcome]:
     report = program.with_suffix(".xml")
-    status = subprocess.run([program, "--reporter=xml", "--out", report], check=False).returncode
-    if status < 0:
-        return [("failed", f"{program} died of signal {-status}")]
+    report.unlink(missing_ok=True)
+    run = subprocess.run([program, "--reporter=xml", "--out", report], capture_output=True, check=False)
+    ending = (
+        "failed",
+        f"{program} ended with {run.returncode}\n{run.stderr[-8000:].decode(errors='replace')}",
+    )
+    try:
+        cases = ElementTree.parse(report).iter("TestCase")
+    except (OSError, ElementTree.ParseError):
+        return [ending]
     outcomes = [
         ("passed", "")
         if case.find("OverallResult[@success='true']") is not None
         else ("failed", ElementTree.tostring(case, encoding="unicode"))
-        for case in ElementTree.parse(report).iter("TestCase")
+        for case in cases
     ]
-    if status != 0 and ("failed" not in dict(outcomes)):
-        outcomes.append(("failed", f"{program} ended with {status}"))
+    if run.returncode != 0 and "failed" not in dict(outcomes):
+        outcomes.append(ending)  # a sanitizer's report, say
     return outcomes
 
 
