@@ -52,8 +52,9 @@ struct Block {
   uint16_t size = 0;  // in bytes
   uint8_t count = 0;  // of instructions; 0 with Exit::kUnreadable
   Mode mode = Mode::k64;
-  Site start;  // the first instruction
-  Site end;    // the last one
+  mutable std::atomic<uint8_t> probed = 0;  // room for whether it holds a probe site
+  Site start;                               // the first instruction
+  Site end;                                 // the last one
   mutable std::atomic<const Instruction*> listing = nullptr;
 
   Block() = default;

@@ -143,4 +143,12 @@ std::string disassemble(Bytes bytes, Mode mode, uint64_t address) {
   return text.data();
 }
 
+bool is_relative(Bytes bytes, Mode mode) {
+  const ZydisDecoder decoder = make_decoder(mode, true);
+  ZydisDecodedInstruction instruction;
+  return ZYAN_SUCCESS(
+             ZydisDecoderDecodeInstruction(&decoder, nullptr, bytes.data(), bytes.size(), &instruction)) &&
+         instruction.raw.imm[0].is_relative != 0;
+}
+
 }  // namespace ptscript::code

@@ -39,4 +39,7 @@ std::optional<Operation> decode(Bytes bytes, Mode mode);
 // The same instruction in AT&T syntax, as it reads at `address`.
 std::string disassemble(Bytes bytes, Mode mode, uint64_t address);
 
+// Whether that text depends on the address.
+bool is_relative(Bytes bytes, Mode mode);
+
 }  // namespace ptscript::code

@@ -50,6 +50,8 @@ std::string modifiers(const Attr& attr) {
   return letters.empty() ? letters : ":" + letters;
 }
 
+}  // namespace
+
 std::string name_from(const Attr& attr, const Features& features) {
   switch (attr.type) {
     case event_type::kHardware: {
@@ -81,8 +83,6 @@ std::string name_from(const Attr& attr, const Features& features) {
                          attr.config == 0 ? "0" : fmt::format("{:#x}", attr.config));
   }
 }
-
-}  // namespace
 
 void name_events(const Features& features, Events& events) {
   for (size_t index = 0; index < events.size(); index++) {

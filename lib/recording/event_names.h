@@ -5,6 +5,9 @@
 
 namespace ptscript::recording {
 
+// The name that perf makes of an attribute, such as "branches:u".
+std::string name_from(const Attr& attr, const Features& features);
+
 // Gives each event that has no name yet the one in the features or, failing that, the one that perf
 // makes of its attribute.
 void name_events(const Features& features, Events& events);

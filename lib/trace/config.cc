@@ -63,8 +63,9 @@ std::optional<Config> read_config(const recording::Recording& recording) {
   if (!recording.auxtrace_info()) return std::nullopt;
   const recording::AuxtraceInfo& info = *recording.auxtrace_info();
   if (info.type != kIntelPt) {
-    fail("{} holds AUX data of type {}, and only Intel PT is supported; --no-itrace prints the rest",
-         recording.path(), info.type);
+    throw Unsupported(fmt::format(
+        "{} holds AUX data of type {}, and only Intel PT is supported; --no-itrace prints the rest",
+        recording.path(), info.type));
   }
   if (info.words.size() <= kPerCpu) fail("{} has a damaged description of its trace", recording.path());
   const auto word = [&](size_t index) { return index < info.words.size() ? info.words[index] : 0; };

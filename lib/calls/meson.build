@@ -1,0 +1,9 @@
+calls_uses = [trace]
+calls = declare_dependency(
+  link_with: static_library(
+    'calls',
+    'stack.cc',
+    dependencies: calls_uses,
+  ),
+  dependencies: calls_uses,
+)

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "recording/record.h"
+#include "trace/flow.h"
+
+namespace ptscript::samples {
+
+enum class Kind : uint8_t {
+  kBranch,
+  kInstruction,
+  kCycles,
+  kTransaction,
+  kPtwrite,
+  kRatio,
+  kPsb,
+  kMwait,
+  kPowerEntry,
+  kExecutionStop,
+  kPowerExit,
+  kControlFlow,
+  kInterruptFlag,
+  kProbe,     // there is a source for each probe,
+  kRecorded,  // and for each recorded event
+};
+
+// The attribute type that perf gives to events of its own making.
+inline constexpr uint32_t kSynthesizedType = 0x80000000;
+
+// An event that samples belong to, whether it was recorded or is made from the trace.
+struct Source {
+  size_t index = 0;  // in the Catalog
+  Kind kind = Kind::kRecorded;
+  std::string name;  // printable
+  recording::Attr attr;
+  uint64_t id = 0;
+  bool has_callchain = false;  // its own, or one that --itrace adds
+
+  // Whether its samples are branches, with a source and a target.
+  bool is_branches() const;
+  // Whether the `addr` of its samples is worth a symbol.
+  bool addr_is_code() const;
+};
+
+struct LastBranch {
+  uint64_t from = 0;
+  uint64_t to = 0;
+  code::Flags flags = 0;
+};
+
+// What depends on the samples before this one. Only the Sequencer fills it in.
+struct Past {
+  uint64_t shown_time = 0;    // by --reltime or --deltatime
+  uint64_t instructions = 0;  // since the last sample that had these two
+  uint64_t cycles = 0;
+  uint32_t indent = 0;  // for callindent: the spaces before the name,
+  uint32_t width = 0;   // and the width to pad to
+  bool new_source_line = false;
+  std::span<const uint64_t> callchain;        // with perf's context markers
+  std::span<const LastBranch> last_branches;  // newest first
+};
+
+struct Sample {
+  const Source* source = nullptr;
+  const trace::Context* context = nullptr;
+  uint64_t time = 0;  // in nanoseconds
+  uint64_t period = 1;
+  uint64_t ip = 0;
+  uint64_t addr = 0;
+  const code::Site* site = nullptr;    // of `ip`
+  const code::Site* target = nullptr;  // of `addr`
+  code::Flags flags = 0;
+  const code::Instruction* instruction = nullptr;  // if it was asked for, and there is one
+  const trace::Event* event = nullptr;             // from the trace
+  const recording::Record* record = nullptr;       // of a recorded sample
+  const Past* past = nullptr;
+};
+
+// The function that a call or a return is named for, and its address. Nothing for other samples.
+inline std::pair<const binary::Symbol*, uint64_t> function_of(const Sample& sample) {
+  namespace flag = code::flag;
+  if ((sample.flags & (flag::kCall | flag::kTraceBegin)) != 0) {
+    return {sample.source->addr_is_code() ? sample.target->symbol() : nullptr, sample.addr};
+  }
+  if ((sample.flags & (flag::kReturn | flag::kTraceEnd)) != 0) return {sample.site->symbol(), sample.ip};
+  return {nullptr, 0};
+}
+
+}  // namespace ptscript::samples

@@ -1,0 +1,178 @@
+// A period of time is rounded down to a power of two ticks, and a sample falls on the first instruction in
+// each. The clock is told only now and then, so in between each instruction counts for a tick.
+#include "samples/sampler.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace ptscript::samples {
+
+using trace::Step;
+
+Period Period::of(const Itrace& itrace, const trace::Config& config) {
+  if (!itrace.samples_instructions() || itrace.quick != 0 || !config.has_tnt) return {};
+  const uint64_t length =
+      itrace.unit == Itrace::Unit::kNanoseconds ? config.scale.ticks_in(itrace.period) : itrace.period;
+  if (length == 0 || (length == 1 && itrace.unit == Itrace::Unit::kInstructions)) return {Kind::kEvery, 1};
+  if (itrace.unit == Itrace::Unit::kInstructions) return {Kind::kInstructions, length};
+  return {Kind::kTicks, std::bit_floor(length)};
+}
+
+bool Period::varies(const trace::Options& options) const {
+  if (kind != Kind::kEvery) return kind != Kind::kNever;
+  // Instructions go by unsampled outside the windows, and where perf counts one that did not fit.
+  return !options.windows.empty() || options.recovery == trace::Recovery::kPerf;
+}
+
+Sampler::Sampler(const trace::Trace& trace, Period period)
+    : trace_(trace),
+      period_(period),
+      counts_(trace.options().cycles ||
+              (period.kind == Period::Kind::kEvery && period.varies(trace.options()))),
+      left_(period.length) {}
+
+void Sampler::prepare(Flow& flow) {
+  trace::Batch& batch = *flow.batch;
+  // The walk may have moved its time on for a step that it had yet to finish.
+  if (last_time_ != 0) batch.steps.front().time = last_time_;
+  last_time_ = batch.steps.back().time;
+  if (counts_) {
+    flow.totals.reserve(batch.steps.size());
+    uint64_t total = total_;
+    for (const Step& step : batch.steps) flow.totals.push_back(total += step.instructions);
+  }
+  if (period_.kind > Period::Kind::kEvery) pick(flow);
+  if (counts_) total_ = flow.totals.back();
+  if (trace_.options().cycles) count_cycles(flow);
+  if (trace_.options().grain == trace::Grain::kBlocks && period_.kind != Period::Kind::kEvery &&
+      trace_.streams().size() > 1 && trace_.timed()) {
+    hide_unseen_times(flow);
+  }
+  if (!trace_.options().windows.empty()) restate_ratio(batch);
+}
+
+void Sampler::pick(Flow& flow) {
+  const trace::Batch& batch = *flow.batch;
+  auto tick = batch.ticks.begin();
+  for (uint32_t index = 1; index < batch.steps.size();) {
+    for (; tick != batch.ticks.end() && tick->step <= index; ++tick) clock_ = tick->tsc;
+    // Most steps lie well inside a period, and need only be counted.
+    const uint64_t room = period_.kind == Period::Kind::kInstructions ? left_
+                          : continuous_ && clock_ - last_start_ < period_.length
+                              ? last_start_ + period_.length - clock_
+                              : 0;
+    const size_t end =
+        tick != batch.ticks.end() ? std::min<size_t>(tick->step, batch.steps.size()) : batch.steps.size();
+    uint64_t passed = 0;
+    for (; index < end; index++) {
+      const Step& step = batch.steps[index];
+      if (passed + step.instructions >= room || (step.flags & code::flag::kTraceEnd) != 0 ||
+          step.is(Step::kEvent))
+        break;
+      passed += step.instructions;
+    }
+    total_ += passed;
+    clock_ += passed;
+    left_ -= passed;
+    if (index < end) pick_in(flow, index++);
+  }
+  if (tick != batch.ticks.end()) clock_ = batch.ticks.back().tsc;
+}
+
+void Sampler::pick_in(Flow& flow, uint32_t index) {
+  const Step& step = flow.batch->steps[index];
+  for (uint32_t done = 0; done < step.instructions;) {
+    if (period_.kind == Period::Kind::kTicks) left_ = until_tick_sample();
+    const uint32_t passed = std::min<uint64_t>(left_, step.instructions - done);
+    done += passed;
+    total_ += passed;
+    clock_ += passed;
+    left_ -= passed;
+    if (left_ != 0) break;
+    left_ = period_.length;
+    const uint64_t start = clock_ & -period_.length;
+    last_start_ = start > last_start_ ? start : last_start_ + period_.length;
+    const bool last = done == step.instructions;
+    const bool closing = last && step.is(Step::kClosing);
+    if (!last || !step.is(Step::kMismatch))
+      flow.picks.push_back({closing ? index : index - 1, done - 1, closing, total_});
+  }
+  const bool restarts =
+      step.is(Step::kEvent) && (flow.batch->event_at(index).kinds & trace::Event::kRestart) != 0;
+  if ((step.flags & code::flag::kTraceEnd) != 0 || restarts) continuous_ = false;
+}
+
+// After a pause in the tracing the period in progress is not sampled, or every system call would be.
+uint64_t Sampler::until_tick_sample() {
+  const uint64_t time = clock_ + (continuous_ ? 0 : 1);
+  const uint64_t start = time & -period_.length;
+  if (start > last_start_) {
+    if (continuous_) return 1;
+    last_start_ = start;
+    continuous_ = true;
+  }
+  return start < last_start_ ? period_.length : period_.length - (time - start);
+}
+
+// A count is exact at the branch that its packet belongs to, but only a sample there can show it.
+void Sampler::count_cycles(Flow& flow) {
+  flow.cycles.push_back({0, false, cycles_.latest, cycles_.last_exact});
+  auto pick = flow.picks.begin();
+  for (const trace::CycleReading& reading : flow.batch->readings) {
+    cycles_.latest += reading.cycles;
+    if (reading.step >= flow.batch->steps.size()) continue;
+    while (pick != flow.picks.end() && pick->unit < reading.step) ++pick;
+    const bool seen = period_.kind == Period::Kind::kEvery ||
+                      !flow.batch->steps[reading.step].is(Step::kClosing) ||
+                      flow.batch->steps[reading.step].is(Step::kBranch) ||
+                      (pick != flow.picks.end() && pick->unit == reading.step && pick->closing);
+    if (reading.exact && seen) cycles_.last_exact = cycles_.latest;
+    flow.cycles.push_back({reading.step, reading.exact && seen, cycles_.latest, cycles_.last_exact});
+  }
+}
+
+// perf moves to another stream only at a sample or a branch, and the order of samples with equal times
+// depends on where it does. So a unit with neither must seem to have the time before it.
+void Sampler::hide_unseen_times(Flow& flow) {
+  auto pick = flow.picks.begin();
+  const std::span<Step> steps = flow.batch->steps;
+  uint64_t shown = last_shown_time_ != 0 ? last_shown_time_ : steps.front().time;
+  for (uint32_t index = 0; index < steps.size(); index++) {
+    Step& step = steps[index];
+    if (step.time == shown) continue;
+    while (pick != flow.picks.end() && pick->unit < index) ++pick;
+    if (step.is(Step::kBranch | Step::kEvent | Step::kInstruction) ||
+        (pick != flow.picks.end() && pick->unit == index)) {
+      shown = step.time;
+    } else {
+      step.time = shown;
+    }
+  }
+  last_shown_time_ = shown;
+}
+
+// A change of the core's frequency outside the windows is told at the first step inside one.
+void Sampler::restate_ratio(trace::Batch& batch) {
+  const std::vector<trace::Window>& windows = trace_.options().windows;
+  for (uint32_t index = 1; index < batch.steps.size(); index++) {
+    Step& step = batch.steps[index];
+    const bool tells = step.is(Step::kEvent) && (batch.event_at(index).kinds & trace::Event::kRatio) != 0;
+    if ((!tells && !unseen_ratio_) || step.is(Step::kError) || !step.is(Step::kBranch | Step::kEvent))
+      continue;
+    const auto window = std::ranges::lower_bound(windows, step.time, {}, &trace::Window::last);
+    if (window == windows.end() || step.time < window->first) {
+      if (tells) unseen_ratio_ = batch.event_at(index).ratio;
+      continue;
+    }
+    if (!tells) {
+      auto event = std::ranges::lower_bound(batch.events, index, {}, &trace::Event::step);
+      if (!step.is(Step::kEvent)) event = batch.events.insert(event, {.step = index});
+      step.traits |= Step::kEvent;
+      event->kinds |= trace::Event::kRatio;
+      event->ratio = *unseen_ratio_;
+    }
+    unseen_ratio_.reset();
+  }
+}
+
+}  // namespace ptscript::samples

@@ -1,0 +1,238 @@
+#include "samples/sequencer.h"
+
+#include "base/error.h"
+
+namespace ptscript::samples {
+namespace {
+
+namespace flag = code::flag;
+namespace marker = recording::context;
+
+const Source* find_event(const Catalog& catalog, const std::string& name, std::string_view option) {
+  if (name.empty()) return nullptr;
+  const auto found = std::ranges::find(catalog.sources(), name, &Source::name);
+  if (found == catalog.sources().end()) fail("there is no event '{}' for {}", name, option);
+  return &*found;
+}
+
+}  // namespace
+
+Sequencer::Sequencer(const trace::Trace* trace, const Synthesizer* synthesizer, const Catalog& catalog,
+                     const Itrace& itrace, const Selection& selection, const TimeRanges& times,
+                     const SequenceOptions& options, Output& output)
+    : trace_(trace),
+      synthesizer_(synthesizer),
+      itrace_(itrace),
+      selection_(selection),
+      times_(times),
+      options_(options),
+      output_(output),
+      keeps_threads_(itrace.callchain || itrace.add_callchain || itrace.last_branches ||
+                     itrace.add_last_branches || options.call_indent || options.source_code ||
+                     !options.graph_functions.empty()),
+      needed_(keeps_threads_),
+      switch_on_(find_event(catalog, options.switch_on, "--switch-on")),
+      switch_off_(find_event(catalog, options.switch_off, "--switch-off")),
+      switched_off_(switch_on_ != nullptr) {
+  if (trace == nullptr) return;
+  counts_.resize(trace->streams().size());
+  snapshots_.resize(trace->streams().size());
+  kernel_start_ = trace->machine().kernel_start();
+  if (itrace.last_branches || itrace.add_last_branches) ring_size_ = itrace.last_branch_count;
+  // By the time of a recorded sample the trace has run on into its interrupt, which is not to be shown.
+  if (itrace.add_last_branches) ring_size_ += trace->config().traces_kernel ? 1024 : 1;
+
+  const bool periods_vary = Period::of(itrace, trace->config()).varies(trace->options());
+  needed_ |= (options.periods && periods_vary) || trace->options().cycles || itrace.skip != 0 ||
+             options.time != SequenceOptions::Time::kAbsolute || switch_on_ != nullptr ||
+             switch_off_ != nullptr || options.gate != nullptr;
+}
+
+// Each CPU has an idle thread of its own, and they share an id.
+Sequencer::ThreadPast& Sequencer::past_of(const trace::Context& context) {
+  const machine::ThreadView& thread = context.thread;
+  if (thread.tid == 0) return threads_[uint64_t{1} << 32 | static_cast<uint32_t>(context.cpu)];
+  return threads_[thread.thread != nullptr ? thread.thread->index
+                                           : uint64_t{2} << 32 | static_cast<uint32_t>(thread.tid)];
+}
+
+void Sequencer::add(const Run& run) {
+  flow_ = run.flow;
+  if (keeps_threads_) thread_ = &past_of(*run.context);
+  thread_allowed_ = selection_.allows(*run.context);
+  synthesizer_->expand(run, *this);
+}
+
+// Snapshots have gaps between them, so a stack does not carry over from one to another.
+std::pair<size_t, uint64_t> Sequencer::snapshot() const {
+  const bool apart = trace_->config().snapshot || trace_->config().in_samples;
+  return apart ? std::pair(flow_->stream, snapshots_[flow_->stream]) : std::pair<size_t, uint64_t>();
+}
+
+void Sequencer::start_afresh() {
+  thread_->snapshot = snapshot();
+  thread_->stack.clear();
+  thread_->branches.clear();
+}
+
+void Sequencer::remember_branch(const trace::Step& step) {
+  if (thread_->branches.size() == ring_size_) thread_->branches.pop_back();
+  thread_->branches.push_front({step.from_ip, step.to_ip, step.flags});
+}
+
+void Sequencer::on_sample(const Sample& made, Position position) {
+  Sample sample = made;
+  Past past;
+  if (!count(sample, position, past)) return;
+  if (sample.source->has_callchain) add_callchain(sample, past);
+  if (sample.source->attr.samples(recording::sample_type::kBranchStack)) add_last_branches(sample, past);
+  select(sample, past, thread_allowed_);
+}
+
+void Sequencer::add_recorded(const Sample& recorded) {
+  Sample sample = recorded;
+  Past past;
+  if (keeps_threads_) thread_ = &past_of(*sample.context);
+  const recording::Attr& attr = sample.source->attr;
+  if (trace_ != nullptr && itrace_.add_callchain && !attr.samples(recording::sample_type::kCallchain)) {
+    add_callchain(sample, past);
+  }
+  if (trace_ != nullptr && itrace_.add_last_branches && !attr.samples(recording::sample_type::kBranchStack)) {
+    add_last_branches(sample, past);
+  }
+  select(sample, past, selection_.allows(*sample.context));
+}
+
+// Fills in the period and the IPC. Returns false if there is no sample after all.
+bool Sequencer::count(Sample& sample, Position position, Past& past) {
+  const Kind kind = sample.source->kind;
+  const auto skips = [&] { return itrace_.skip != 0 && skipped_++ < itrace_.skip; };
+  // perf lets a change of frequency through a little early, and does not count it.
+  if (kind == Kind::kRatio) return skipped_ + 4 >= itrace_.skip;
+  if (kind > Kind::kCycles) return !skips();
+
+  Counts& last = counts_[flow_->stream][static_cast<size_t>(kind)];
+  uint64_t instructions = 0;
+  uint64_t cycles = last.cycles;
+  if (!flow_->totals.empty())
+    instructions = flow_->totals[position.unit] + (position.closing ? 0 : position.index + 1);
+  if (position.pick != nullptr) instructions = position.pick->total;
+  if (!flow_->cycles.empty()) {
+    const CycleCount& now =
+        *std::prev(std::ranges::upper_bound(flow_->cycles, position.unit, {}, &CycleCount::step));
+    if (itrace_.approximate_ipc) {
+      cycles = now.latest;
+    } else if (!flow_->batch->has_cyc || (now.exact_here && now.step == position.unit && position.closing)) {
+      cycles = now.last_exact;
+    }
+  }
+  if ((kind == Kind::kCycles && cycles == last.cycles) || skips()) return false;
+
+  if (kind == Kind::kCycles) sample.period = cycles - last.cycles;
+  if (kind == Kind::kInstruction && instructions != 0 && trace_->options().quick == 0) {
+    sample.period = instructions - std::exchange(last.period_start, instructions);
+  }
+  if (cycles != last.cycles) {
+    past.cycles = cycles - std::exchange(last.cycles, cycles);
+    past.instructions = instructions - std::exchange(last.instructions, instructions);
+  }
+  return true;
+}
+
+void Sequencer::add_callchain(const Sample& sample, Past& past) {
+  const auto marker_of = [&](uint64_t ip) { return ip < kernel_start_ ? marker::kUser : marker::kKernel; };
+  callchain_.clear();
+  uint64_t current = 0;
+  const auto append = [&](uint64_t ip) {
+    const bool marked = std::exchange(current, marker_of(ip)) != marker_of(ip);
+    if (callchain_.size() + (marked ? 1 : 0) > itrace_.callchain_size) return false;
+    if (marked) callchain_.push_back(current);
+    callchain_.push_back(ip);
+    return true;
+  };
+  const std::span<const calls::Frame> frames = thread_->stack.frames();
+  auto frame = frames.rbegin();
+  if (sample.record == nullptr) {
+    append(sample.ip);
+  } else {
+    // The frames of the interrupt that took the sample come first.
+    while (frame != frames.rend() && frame->return_address >= kernel_start_ &&
+           frame->return_address != sample.ip)
+      ++frame;
+  }
+  while (frame != frames.rend() && append(frame->return_address)) ++frame;
+  if (callchain_.empty()) append(sample.ip);
+  past.callchain = callchain_;
+}
+
+void Sequencer::add_last_branches(const Sample& sample, Past& past) {
+  auto first = thread_->branches.begin();
+  const auto end = thread_->branches.end();
+  for (uint64_t newer_source = 0; sample.record != nullptr && first != end; newer_source = first++->from) {
+    const bool to_user = first->to != 0 && first->to < kernel_start_;
+    const bool leads_to_sample = sample.ip >= first->to && sample.ip <= newer_source;
+    if (to_user || (sample.ip >= kernel_start_ && (leads_to_sample || first->from < kernel_start_))) break;
+  }
+  last_branches_.assign(first, first + std::min<ptrdiff_t>(end - first, itrace_.last_branch_count));
+  past.last_branches = last_branches_;
+}
+
+void Sequencer::select(Sample& sample, Past& past, bool thread_allowed) {
+  sample.past = &past;
+  if (options_.gate != nullptr && !options_.gate->admits_early(sample)) return;
+  if (!thread_allowed || (sample.record != nullptr && !times_.contains(sample.time))) return;
+  if (selection_.judges_places() && !selection_.allows(*sample.site, sample.ip)) return;
+  if ((!options_.graph_functions.empty() && !within_graph(sample)) || !switched_on(*sample.source)) return;
+  if (options_.gate != nullptr && !options_.gate->admits(sample)) return;
+
+  past.shown_time = show_time(sample.time);
+  if (options_.call_indent && sample.source->is_branches()) indent(sample, past);
+  if (options_.source_code && sample.site->image != nullptr) {
+    const binary::SourceLine line =
+        sample.site->image->line_at(sample.site->offset).value_or(binary::SourceLine{});
+    past.new_source_line =
+        line.line != 0 && (line.line != thread_->source_line.line || line.file != thread_->source_line.file);
+    if (past.new_source_line) thread_->source_line = line;
+  }
+  output_.on_sample(sample);
+}
+
+bool Sequencer::within_graph(const Sample& sample) {
+  const size_t depth = thread_->stack.frames().size();
+  if (thread_->graph_depth) {
+    if (depth <= *thread_->graph_depth) thread_->graph_depth.reset();
+  } else if (const binary::Symbol* function = function_of(sample).first) {
+    if (options_.graph_functions.contains(function->name())) thread_->graph_depth = depth;
+  }
+  return thread_->graph_depth.has_value();
+}
+
+bool Sequencer::switched_on(const Source& source) {
+  if (&source != (switched_off_ ? switch_on_ : switch_off_)) return !switched_off_ || switch_on_ == nullptr;
+  switched_off_ = !switched_off_;
+  return options_.show_switch_samples;
+}
+
+// The column after the names moves right as soon as one is too long, and back only reluctantly.
+void Sequencer::indent(const Sample& sample, Past& past) {
+  constexpr uint32_t kStep = 4, kColumn = 32, kSlack = 52, kAddressWidth = 16;
+  const auto [function, address] = function_of(sample);
+  uint32_t length = 0;
+  if (function != nullptr || address != 0) {
+    past.indent = kStep * (thread_->stack.frames().size() + ((sample.flags & flag::kReturn) != 0 ? 1 : 0));
+    length = past.indent + (function != nullptr ? function->name().size() : kAddressWidth);
+  }
+  if (length > indent_width_ || (length != 0 && length + kSlack < indent_width_)) {
+    indent_width_ = (length + kStep + kColumn - 1) / kColumn * kColumn;
+  }
+  past.width = indent_width_;
+}
+
+uint64_t Sequencer::show_time(uint64_t time) {
+  if (options_.time == SequenceOptions::Time::kAbsolute) return time;
+  if (time_origin_ == 0) time_origin_ = time;
+  return time -
+         (options_.time == SequenceOptions::Time::kDelta ? std::exchange(time_origin_, time) : time_origin_);
+}
+
+}  // namespace ptscript::samples

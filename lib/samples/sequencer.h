@@ -1,0 +1,129 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "calls/stack.h"
+#include "samples/selection.h"
+#include "samples/synthesizer.h"
+#include "samples/time_ranges.h"
+
+namespace ptscript::samples {
+
+// A say in which samples are printed, for code from outside: see dlfilter.h.
+class Gate {
+ public:
+  virtual ~Gate() = default;
+  // Before any selection, and after all of it.
+  virtual bool admits_early(const Sample& sample) = 0;
+  virtual bool admits(const Sample& sample) = 0;
+};
+
+// All that is asked for that depends on earlier samples.
+struct SequenceOptions {
+  enum class Time : uint8_t { kAbsolute, kRelative, kDelta };
+  Time time = Time::kAbsolute;
+  bool periods = false;  // these three are printed
+  bool call_indent = false;
+  bool source_code = false;
+  NameList graph_functions;
+  std::string switch_on;  // names of events
+  std::string switch_off;
+  bool show_switch_samples = false;
+  Gate* gate = nullptr;
+};
+
+// The one stage that sees every sample in order. It keeps stacks and counters, selects, and hands on each
+// sample with what it needs to know of the past. Runs that need none of that go around it.
+class Sequencer {
+ public:
+  class Output {
+   public:
+    virtual ~Output() = default;
+    // What the sample points to, its flow and its record apart, lasts only for the call.
+    virtual void on_sample(const Sample& sample) = 0;
+  };
+
+  // `trace` and `synthesizer` are null if there is no trace. Throws an Error for an unknown event name.
+  Sequencer(const trace::Trace* trace, const Synthesizer* synthesizer, const Catalog& catalog,
+            const Itrace& itrace, const Selection& selection, const TimeRanges& times,
+            const SequenceOptions& options, Output& output);
+
+  // Whether runs must come this way.
+  bool is_needed() const { return needed_; }
+  void add(const Run& run);
+  void add_recorded(const Sample& sample);
+  // For any line with a time, in the order of the lines.
+  uint64_t show_time(uint64_t time);
+
+  // The synthesizer's sink.
+  void prefetch(const trace::Step& /*step*/) {}
+  void on_sample(const Sample& sample, Position position);
+  void on_step(const trace::Step& step, const trace::Event* event) {
+    if (event != nullptr && (event->kinds & trace::Event::kRestart) != 0) snapshots_[flow_->stream]++;
+    if (!keeps_threads_ || !step.is(trace::Step::kBranch)) return;
+    if (thread_->snapshot != snapshot()) start_afresh();
+    thread_->stack.follow(step);
+    if (ring_size_ != 0) remember_branch(step);
+  }
+
+ private:
+  struct ThreadPast {
+    calls::Stack stack;
+    std::deque<LastBranch> branches;  // newest first
+    std::pair<size_t, uint64_t> snapshot;
+    std::optional<size_t> graph_depth;  // where --graph-function was entered
+    binary::SourceLine source_line;
+  };
+  // A stream's counts at its last sample of one kind.
+  struct Counts {
+    uint64_t period_start = 0;
+    uint64_t instructions = 0;
+    uint64_t cycles = 0;
+  };
+
+  ThreadPast& past_of(const trace::Context& context);
+  std::pair<size_t, uint64_t> snapshot() const;
+  void start_afresh();
+  void remember_branch(const trace::Step& step);
+  bool count(Sample& sample, Position position, Past& past);
+  void add_callchain(const Sample& sample, Past& past);
+  void add_last_branches(const Sample& sample, Past& past);
+  void select(Sample& sample, Past& past, bool thread_allowed);
+  bool within_graph(const Sample& sample);
+  bool switched_on(const Source& source);
+  void indent(const Sample& sample, Past& past);
+
+  const trace::Trace* trace_;
+  const Synthesizer* synthesizer_;
+  const Itrace& itrace_;
+  const Selection& selection_;
+  const TimeRanges& times_;
+  const SequenceOptions& options_;
+  Output& output_;
+  bool keeps_threads_;
+  bool needed_;
+  size_t ring_size_ = 0;
+  uint64_t kernel_start_ = 0;
+
+  const Flow* flow_ = nullptr;  // of the run in hand
+  ThreadPast* thread_ = nullptr;
+  bool thread_allowed_ = true;
+
+  std::unordered_map<uint64_t, ThreadPast> threads_;
+  std::vector<std::array<Counts, 3>> counts_;  // by stream, then by the first three Kinds
+  std::vector<uint64_t> snapshots_;            // by stream
+  uint64_t skipped_ = 0;
+  uint64_t time_origin_ = 0;
+  uint32_t indent_width_ = 0;
+  const Source* switch_on_ = nullptr;
+  const Source* switch_off_ = nullptr;
+  bool switched_off_ = false;
+  std::vector<uint64_t> callchain_;
+  std::vector<LastBranch> last_branches_;
+};
+
+}  // namespace ptscript::samples

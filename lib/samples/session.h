@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "binary/library.h"
+#include "machine/machine.h"
+#include "recording/recording.h"
+#include "trace/trace.h"
+
+namespace ptscript::samples {
+
+// What every command needs to know about its input.
+struct InputOptions {
+  std::string path = "perf.data";
+  binary::Options binaries;  // what the recording itself tells is filled in
+  trace::Recovery recovery = trace::Recovery::kSafe;
+  unsigned jobs = 0;  // 0: one for each core
+  uint64_t chunk_size = trace::Options{}.chunk_size;
+  bool progress = true;
+};
+
+// A recording with its binaries and its side band: all that there is to know before decoding.
+class Session {
+ public:
+  Session(std::unique_ptr<const recording::Recording> recording, const InputOptions& options);
+  explicit Session(const InputOptions& options)
+      : Session(std::make_unique<recording::Recording>(options.path), options) {}
+
+  const recording::Recording& recording() const { return *recording_; }
+  const binary::Library& library() const { return library_; }
+  const machine::Machine& machine() const { return *machine_; }
+  unsigned jobs() const;
+
+  // Null if the recording has no Intel PT. Throws an Error if it has other AUX data. The recovery and the
+  // chunk size are taken from the input options.
+  std::unique_ptr<trace::Trace> open_trace(trace::Options options) const;
+
+ private:
+  InputOptions options_;
+  std::unique_ptr<const recording::Recording> recording_;
+  binary::Library library_;
+  std::unique_ptr<const machine::Machine> machine_;
+};
+
+}  // namespace ptscript::samples

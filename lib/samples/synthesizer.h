@@ -1,0 +1,194 @@
+// Turns runs of the flow into perf's samples. It is a template so that the printer, as its sink, is
+// compiled into the loop: a sample then never leaves the registers.
+#pragma once
+
+#include <algorithm>
+
+#include "samples/catalog.h"
+#include "samples/flow.h"
+#include "samples/sampler.h"
+
+namespace ptscript::samples {
+
+// Where in its stream a sample was made.
+struct Position {
+  uint32_t unit;
+  bool closing;    // at the unit's own step, as opposed to among the instructions after it
+  uint32_t index;  // among those
+  const Pick* pick = nullptr;
+};
+
+// Thread-safe. A sink has:
+//   void on_sample(const Sample&, Position);
+//   void on_step(const trace::Step&, const trace::Event*);   after the step's other samples, before its
+//   branch's
+class Synthesizer {
+ public:
+  Synthesizer(const trace::Trace& trace, const Catalog& catalog, const Itrace& itrace, Period period,
+              bool wants_instructions);
+
+  // Whether a run can yield any sample at all.
+  bool makes_samples() const { return makes_samples_; }
+  // About how many samples a unit yields, in sixteenths.
+  unsigned density() const;
+
+  template <class Sink>
+  [[gnu::always_inline]] void expand(const Run& run, Sink& sink) const {
+    if (detailed_) return expand_in_detail(run, sink);
+    const trace::Step* steps = run.flow->batch->steps.data();
+    Sample sample{.source = branches_, .context = run.context};
+    uint64_t time = 0;
+    for (uint32_t unit = run.begin; unit != run.end; unit++) {
+      const trace::Step& step = steps[unit];
+      sink.prefetch(steps[std::min<size_t>(unit + kPrefetchDistance, run.flow->batch->steps.size() - 1)]);
+      if (step.is(trace::Step::kEvent | trace::Step::kInstruction)) [[unlikely]] {
+        expand_step(run, unit, nullptr, sink);
+        continue;
+      }
+      sink.on_step(step, nullptr);
+      if (!is_wanted_branch(step)) continue;
+      if (step.time != time) sample.time = time_of(time = step.time);
+      set_branch(sample, step);
+      sink.on_sample(sample, {unit, true, 0});
+    }
+  }
+
+ private:
+  static constexpr size_t kPrefetchDistance = 12;
+
+  uint64_t time_of(uint64_t tsc) const { return timed_ ? scale_.to_time(tsc) : 0; }
+  bool is_wanted_branch(const trace::Step& step) const {
+    return step.is(trace::Step::kBranch) && (step.flags & wanted_flags_) != 0;
+  }
+  static void set_branch(Sample& sample, const trace::Step& step) {
+    sample.ip = step.from_ip;
+    sample.addr = step.to_ip;
+    sample.site = step.from;
+    sample.target = step.to;
+    sample.flags = step.flags;
+  }
+  const code::Instruction* instruction_of(const trace::Step& step, const trace::Event* event) const;
+  bool has_probe(const code::Block& block) const;
+
+  // An instruction is a sample for each of `i` and `y`.
+  template <class Sink>
+  [[gnu::always_inline]] void sample_instruction(Sample& sample, Position position, Sink& sink) const {
+    for (const Source* source : periodic_) {
+      sample.source = source;
+      sink.on_sample(sample, position);
+    }
+  }
+
+  template <class Sink>
+  void expand_in_detail(const Run& run, Sink& sink) const {
+    const std::span<const trace::Step> steps = run.flow->batch->steps;
+    const Pick* pick = std::to_address(std::ranges::lower_bound(run.flow->picks, run.begin, {}, &Pick::unit));
+    const Pick* const picks_end = std::to_address(run.flow->picks.end());
+    const auto picked = [&](uint32_t unit) { return pick != picks_end && pick->unit == unit; };
+    const bool sparse = !every_ && !catalog_.has_probes();
+    Sample sample{.context = run.context, .target = nowhere_};
+    for (uint32_t unit = run.begin; unit != run.end; unit++) {
+      const trace::Step& step = steps[unit];
+      if (sparse && !picked(unit) && !step.is(trace::Step::kEvent | trace::Step::kInstruction) &&
+          !is_wanted_branch(step)) {
+        sink.on_step(step, nullptr);
+        continue;
+      }
+      expand_step(run, unit, picked(unit) && pick->closing ? pick++ : nullptr, sink);
+      if (unit + 1 == steps.size() || steps[unit + 1].instructions == 0) continue;
+
+      const trace::Step& next = steps[unit + 1];
+      const code::Block& block = code::Block::starting_at(*step.to);
+      const bool probed = catalog_.has_probes() && has_probe(block);
+      if (!every_ && !probed && !picked(unit)) continue;
+      const std::span<const code::Instruction> listing = block.instructions();
+      const uint32_t count = std::min<size_t>(
+          next.instructions - (next.is(trace::Step::kClosing | trace::Step::kMismatch) ? 1 : 0),
+          listing.size());
+      sample.time = time_of(step.time);
+      sample.flags = (next.is(trace::Step::kClosing) ? next.flags : step.flags) &
+                     (code::flag::kInTx | code::flag::kInterruptsOff);
+      sample.ip = step.to_ip;
+      for (uint32_t index = 0; index < count; sample.ip += listing[index++].size) {
+        sample.instruction = &listing[index];
+        sample.site = &listing[index].site;
+        if (probed && (sample.source = catalog_.probe_within(*sample.site, 1)) != nullptr) {
+          sink.on_sample(sample, {unit, false, index});
+        }
+        if (every_ || (picked(unit) && pick->index == index)) {
+          sample_instruction(sample, {unit, false, index, every_ ? nullptr : pick++}, sink);
+        }
+      }
+      while (picked(unit)) pick++;
+    }
+  }
+
+  // All the samples at a step itself, in perf's order.
+  template <class Sink>
+  void expand_step(const Run& run, uint32_t unit, const Pick* pick, Sink& sink) const {
+    const trace::Step& step = run.flow->batch->steps[unit];
+    const trace::Event* event = step.is(trace::Step::kEvent) ? &run.flow->batch->event_at(unit) : nullptr;
+    const Position position{unit, true, 0, pick};
+    Sample sample{.context = run.context, .time = time_of(step.time), .event = event};
+    set_branch(sample, step);
+    if (!step.is(trace::Step::kBranch | trace::Step::kTarget)) {
+      sample.addr = 0;
+      sample.target = nowhere_;
+    }
+    if (wants_instructions_) sample.instruction = instruction_of(step, event);
+
+    const auto sample_events = [&](std::span<const EventSample> kinds) {
+      for (const EventSample& kind : kinds) {
+        if ((event->kinds & kind.event) == 0 || catalog_.of(kind.sample) == nullptr) continue;
+        Sample one = sample;
+        one.source = catalog_.of(kind.sample);
+        if (kind.sample == Kind::kPsb || (sample.ip == 0 && kind.sample != Kind::kInterruptFlag))
+          one.flags = 0;
+        sink.on_sample(one, position);
+      }
+    };
+    if (event != nullptr) sample_events(kBeforeInstruction);
+    if (pick != nullptr || step.is(trace::Step::kInstruction) || (every_ && step.is(trace::Step::kClosing))) {
+      sample_instruction(sample, position, sink);
+    }
+    if (event != nullptr) sample_events(kAfterInstruction);
+    sink.on_step(step, event);
+    if (is_wanted_branch(step)) {
+      sample.source = branches_;
+      sink.on_sample(sample, position);
+    }
+  }
+
+  struct EventSample {
+    uint16_t event;
+    Kind sample;
+  };
+  static constexpr std::array<EventSample, 8> kBeforeInstruction = {{
+      {trace::Event::kControlFlow, Kind::kControlFlow},
+      {trace::Event::kInterruptFlag, Kind::kInterruptFlag},
+      {trace::Event::kPsb, Kind::kPsb},
+      {trace::Event::kRatio, Kind::kRatio},
+      {trace::Event::kMwait, Kind::kMwait},
+      {trace::Event::kPowerEntry, Kind::kPowerEntry},
+      {trace::Event::kExecutionStop, Kind::kExecutionStop},
+      {trace::Event::kPowerExit, Kind::kPowerExit},
+  }};
+  static constexpr std::array<EventSample, 2> kAfterInstruction = {{
+      {trace::Event::kTransaction, Kind::kTransaction},
+      {trace::Event::kPtwrite, Kind::kPtwrite},
+  }};
+
+  const Catalog& catalog_;
+  machine::TscScale scale_;
+  const code::Site* nowhere_;
+  const Source* branches_;
+  std::vector<const Source*> periodic_;
+  code::Flags wanted_flags_ = 0;
+  bool timed_;
+  bool every_;
+  bool wants_instructions_;
+  bool detailed_;  // whether there is more to do than branches and events
+  bool makes_samples_;
+};
+
+}  // namespace ptscript::samples
