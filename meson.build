@@ -10,6 +10,10 @@ project(
 cxx = meson.get_compiler('cpp')
 # Designated initializers leave members at their defaults on purpose.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+# When it optimizes, GCC 12 sees overflows in std::string and in fmt that are not there (its bug 105329).
+if cxx.get_id() == 'gcc'
+  add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
+endif
 
 fmt = dependency('fmt')
 threads = dependency('threads')
@@ -24,6 +28,7 @@ if not zydis.found() or 'zydis' in get_option('force_fallback_for')
 endif
 
 subdir('lib')
+subdir('cmd')
 subdir('man')
 if get_option('tests')
   subdir('tests')

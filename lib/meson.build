@@ -13,4 +13,9 @@ subdir('machine')
 
 subdir('trace')
 
+subdir('calls')
+
+subdir('samples')
+
 subdir('print/records')
+subdir('print')

@@ -1,0 +1,184 @@
+#include "print/script.h"
+
+#include "base/words.h"
+#include "commands.h"
+#include "print/records/side_band.h"
+
+namespace ptscript::cmd {
+namespace {
+
+using print::ScriptOptions;
+using Time = samples::SequenceOptions::Time;
+
+constexpr std::string_view kHelp = R"(usage: ptscript [-i perf.data] [OPTION...]
+       ptscript COMMAND [OPTION...]
+
+Prints an Intel PT recording as perf script does, and takes the same options.
+
+  ptscript --itrace=be                 every branch, and decode errors
+  ptscript --itrace=be --ns -F+flags   with nanoseconds and the kind of branch
+  ptscript --call-trace                calls, indented by depth
+  ptscript --insn-trace=disasm         every instruction
+  ptscript --itrace=i100usg            a call chain every 100 microseconds
+  ptscript --itrace=b -S malloc        only the branches in one function
+  ptscript --time 10.25,10.26          only that time; it seeks
+  ptscript --symfs DIR                 take the binaries from DIR
+
+--help-all lists every option, and `man ptscript` explains them.
+)";
+
+struct Refusal {
+  const char* name;
+  Option::Takes takes;
+  std::string_view reason;
+};
+
+constexpr std::string_view kNoScripts = "ptscript runs no Python or Perl scripts";
+constexpr std::string_view kNoGuests = "ptscript does not decode guest machines";
+constexpr std::array kRefusals = {
+    Refusal{"script,s", Option::Takes::kValue, kNoScripts},
+    Refusal{"gen-script,g", Option::Takes::kValue, kNoScripts},
+    Refusal{"list,l", Option::Takes::kNothing, kNoScripts},
+    Refusal{"guestmount", Option::Takes::kValue, kNoGuests},
+    Refusal{"guestvmlinux", Option::Takes::kValue, kNoGuests},
+    Refusal{"guestkallsyms", Option::Takes::kValue, kNoGuests},
+    Refusal{"guestmodules", Option::Takes::kValue, kNoGuests},
+    Refusal{"guest-code", Option::Takes::kNothing, kNoGuests},
+};
+
+// perf's shorthands for a choice of samples and fields.
+void use_preset(ScriptOptions& o, std::string_view itrace, std::string_view fields) {
+  o.itrace.parse(itrace);
+  o.fields.parse(fields);
+  o.style.nanoseconds = true;
+}
+
+void set_time_base(ScriptOptions& o, Time base) {
+  const Time earlier = std::exchange(o.sequence.time, base);
+  if (earlier != Time::kAbsolute && earlier != base) fail("--reltime and --deltatime exclude each other");
+}
+
+Options sample_options(ScriptOptions& o) {
+  return {
+      optional_value(
+          "itrace", "LETTERS", "the samples to make of the trace (cxwpoIe)",
+          [&](const auto& letters) { letters.empty() ? o.itrace.add_defaults() : o.itrace.parse(letters); }),
+      action("no-itrace", "do not decode the trace", [&] { o.itrace.decode = false; }),
+      optional_value("call-trace", "", "calls, indented by depth",
+                     [&](const auto&) {
+                       use_preset(o, "cewp", "-ip,-addr,-event,-period,+callindent");
+                       o.style.dso_width = 50;
+                     }),
+      optional_value(
+          "call-ret-trace", "", "calls and returns, indented by depth",
+          [&](const auto&) { use_preset(o, "crewp", "-ip,-addr,-event,-period,+callindent,+flags"); }),
+      optional_value("insn-trace", "raw|disasm", "every instruction",
+                     [&](const std::string& form) {
+                       if (!form.empty() && form != "raw" && form != "disasm")
+                         fail("bad --insn-trace={}: it is raw or disasm", form);
+                       use_preset(o, "i0nse",
+                                  form == "disasm" ? "+disasm,-event,-period" : "+insn,-event,-period");
+                     }),
+      optional_value("usdt", "PATTERN", "a sample for each pass of a USDT probe",
+                     [&](const std::string& pattern) { o.probes = pattern.empty() ? "*" : pattern; }),
+  };
+}
+
+Options line_options(ScriptOptions& o) {
+  Options options = {
+      value("fields,F", "[TYPE:]LIST", "the fields to print; + and - change the usual ones",
+            [&](const auto& list) { o.fields.parse(list); }),
+      value("compat", "VERSION", "spell lines as that perf does (as the recorder did)",
+            [&](const auto& version) { o.dialect = print::Dialect::of(version); }),
+      action("reltime", "times since the first line", [&] { set_time_base(o, Time::kRelative); }),
+      action("deltatime", "times since the line before", [&] { set_time_base(o, Time::kDelta); }),
+      optional_value("xed", "", "disassemble the insn field",
+                     [&](const auto&) { o.style.disassemble_bytes = true; }),
+      action("hide-call-graph,G", "print no call chains", [&] { o.style.callchains = false; }),
+      number("max-stack", "the most frames of a call chain (127)", 0, ~0U,
+             [&](uint64_t count) { o.style.max_stack = count; }),
+      number("max-blocks", "the most blocks of brstackinsn", 0, ~0U,
+             [&](uint64_t count) { o.style.max_blocks = count; }),
+      value("stop-bt", "SYMBOLS", "end call chains at these functions",
+            [&](const std::string& list) {
+              for (const std::string_view name : split(list)) o.style.stop_at.emplace_back(name);
+            }),
+  };
+  add_switch(options, "ns", o.style.nanoseconds, "times in nanoseconds");
+  add_switch(options, "Latency,L", o.style.latency, "narrower comm and cpu fields");
+  add_switch(options, "demangle", o.demangle, "demangle names (on; --no-demangle)");
+  add_switch(options, "inline", o.style.inlines, "show inlined functions in call chains (on; --no-inline)");
+  add_switch(options, "full-source-path", o.style.full_source_path, "whole paths in srcline");
+  add_switch(options, "show-kernel-path", o.style.kernel_path, "name the kernel's file in dso");
+  return options;
+}
+
+Options selection_options(ScriptOptions& o) {
+  samples::Selection& only = o.selection;
+  Options options = {
+      value("cpu,C", "LIST", "only these CPUs", [&](const auto& list) { only.add_cpus(list); }),
+      value("comms,c", "LIST", "only these commands", [&](const auto& list) { only.add_comms(list); }),
+      value("pid", "LIST", "only these processes", [&](const auto& list) { only.add_pids(list); }),
+      value("tid", "LIST", "only these threads", [&](const auto& list) { only.add_tids(list); }),
+      value("dsos", "LIST", "only these files", [&](const auto& list) { only.add_dsos(list); }),
+      value("symbols,S", "LIST", "only these functions or addresses",
+            [&](const auto& list) { only.add_symbols(list); }),
+      number("addr-range", "bytes from each address of -S", 0, ~0U,
+             [&](uint64_t size) { only.set_address_range(size); }),
+      value("graph-function", "LIST", "only what runs under these functions",
+            [&](const auto& list) { o.sequence.graph_functions.add(list); }),
+      text("time", "RANGES", "only these times: START,STOP or percentages", o.times),
+      text("switch-on", "EVENT", "print from a sample of this event on", o.sequence.switch_on),
+      text("switch-off", "EVENT", "and until a sample of this one", o.sequence.switch_off),
+  };
+  add_switch(options, "show-on-off-events", o.sequence.show_switch_samples,
+             "print those two samples as well");
+  return options;
+}
+
+Options record_options(ScriptOptions& o) {
+  Options options = {
+      action("dump-raw-trace,D", "every record and packet, in order of time", [&] { o.dump = true; }),
+      action("dump-unsorted-raw-trace", "the same, in the order of the file",
+             [&] {
+               o.dump = true;
+               o.order = recording::Order::kFile;
+             }),
+  };
+  add_switch(options, "header", o.header.header, "begin with the recording's header");
+  add_switch(options, "header-only", o.header.header_only, "print only that");
+  add_switch(options, "show-info,I", o.header.full, "with all its details");
+  for (const print::ShowOption& show : print::show_options()) {
+    options.push_back(action(std::string(show.name), show.help, [&] {
+      o.shown_records.insert(show.types.begin(), show.types.end());
+      if (show.needs_file_order) o.order = recording::Order::kFile;
+    }));
+  }
+  return options;
+}
+
+}  // namespace
+
+int script(const Arguments& arguments) {
+  ScriptOptions chosen;
+  Options options = input_options(chosen.input);
+  for (const auto& group : {sample_options, line_options, selection_options, record_options}) {
+    std::ranges::move(group(chosen), std::back_inserter(options));
+  }
+  for (const Refusal& refusal : kRefusals) {
+    options.push_back({refusal.name, refusal.takes, "", "", [&](const auto&) {
+                         throw Unsupported(fmt::format("--{} is not supported: {}",
+                                                       split(refusal.name).front(), refusal.reason));
+                       }});
+  }
+  options.push_back(action("help,h", "", [] { print_and_stop(kHelp); }));
+  options.push_back(action("help-all", "", [&] { print_and_stop(describe(options)); }));
+  options.push_back(action("version", "", [] { print_and_stop("ptscript " PTSCRIPT_VERSION "\n"); }));
+  if (const Arguments others = parse(arguments, options); !others.empty()) {
+    throw Unsupported(fmt::format("'{}' is no option or command, and {}; a recording is given with -i",
+                                  others.front(), kNoScripts));
+  }
+  return print::run_script(std::move(chosen)) ? kWhole : kPartial;
+}
+
+}  // namespace ptscript::cmd

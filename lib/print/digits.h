@@ -1,0 +1,42 @@
+// The two kinds of number that change from line to line, written with no branch and no loop.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+namespace ptscript::print {
+
+inline constexpr size_t kAddressWidth = 16;
+
+// As "%16lx". Returns the end.
+[[gnu::always_inline]] inline char* put_address(char* to, uint64_t value) {
+  using Bytes = int8_t __attribute__((vector_size(16)));
+  using Words = uint64_t __attribute__((vector_size(16)));
+  static_assert(std::endian::native == std::endian::little);
+  const Words swapped = {__builtin_bswap64(value), 0};
+  const Bytes nibbles =
+      __builtin_shufflevector(std::bit_cast<Bytes>(swapped >> 4), std::bit_cast<Bytes>(swapped), 0, 16, 1, 17,
+                              2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23) &
+      15;
+  // A leading zero becomes a space by losing one bit.
+  alignas(32) static constexpr char kBlanks[32] = {16, 16, 16, 16, 16, 16, 16, 16,
+                                                   16, 16, 16, 16, 16, 16, 16, 16};
+  Bytes blanks;
+  std::memcpy(&blanks, &kBlanks[1 + (std::bit_width(value | 1) - 1) / 4], sizeof blanks);
+  const Bytes text = nibbles + '0' + ((nibbles > 9) & ('a' - '0' - 10)) - blanks;
+  std::memcpy(to, &text, sizeof text);
+  return to + kAddressWidth;
+}
+
+// The eight decimal digits of a value below 100,000,000, the first in the lowest byte. Each round splits
+// every number in two at once, by a multiplication that stands for the division.
+inline uint64_t eight_digits(uint32_t value) {
+  const uint64_t fours = value / 10000 | uint64_t{value % 10000} << 32;
+  const uint64_t hundreds = ((fours * 10486) >> 20) & 0x7f'0000'007f;
+  const uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+  const uint64_t tens = ((twos * 103) >> 10) & 0x000f'000f'000f'000f;
+  return (tens | (twos - tens * 10) << 8) + 0x3030'3030'3030'3030;
+}
+
+}  // namespace ptscript::print

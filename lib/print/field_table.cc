@@ -1,0 +1,80 @@
+#include "print/branch_stack.h"
+#include "print/columns.h"
+#include "print/fields.h"
+#include "print/synth.h"
+
+namespace ptscript::print {
+namespace {
+
+namespace has = recording::sample_type;
+using enum Field;
+using enum Slot;
+
+constexpr uint8_t only(EventType type) { return 1 << static_cast<unsigned>(type); }
+constexpr uint8_t kAll = 0xff;
+constexpr uint8_t kPlaced = kAll & ~only(EventType::kTracepoint);
+constexpr uint8_t kCounted = kPlaced & ~only(EventType::kSynthesized);
+constexpr uint8_t kRaw = only(EventType::kRaw);
+constexpr auto kStrict = FieldInfo::kStrict;
+constexpr auto kLenient = FieldInfo::kLenient;
+
+// Within a slot, fields are printed in this order.
+constexpr std::array<FieldInfo, static_cast<size_t>(kCount)> kTable = {{
+    {kMachinePid, "machine_pid"},  // these two show only for a guest
+    {kVcpu, "vcpu"},
+    {kComm, "comm", kAll},
+    {kPid, "pid", 0, has::kTid},
+    {kTid, "tid", kAll, has::kTid},
+    {kCpu, "cpu", kAll, has::kCpu, kLenient},
+    {kMisc, "misc"},
+    {kTod, "tod"},
+    {kTime, "time", kAll, has::kTime},
+    {kPeriod, "period", kCounted},
+    {kEvent, "event", kAll},
+
+    {kCallIndent, "callindent", 0, 0, kStrict, write_call_indent, kNone, kLead},
+    {kTrace, "trace", only(EventType::kTracepoint)},
+    {kSynth, "synth", only(EventType::kSynthesized), 0, kStrict, write_synth, kLead},
+    {kAddr, "addr", kRaw, has::kAddr, kLenient, write_addr, kLead},
+    {kDataSrc, "data_src", kRaw, has::kDataSrc, kLenient},
+    {kWeight, "weight", kRaw, has::kWeight | has::kWeightStruct, kLenient},
+    {kInsLat, "ins_lat", kRaw, has::kWeightStruct},
+    {kRetireLat, "retire_lat", kRaw, has::kWeightStruct},
+    {kCgroup, "cgroup", 0, has::kCgroup},
+
+    {kIp, "ip", kPlaced, has::kIp},
+    {kSym, "sym", kPlaced},
+    {kSymOff, "symoff", kPlaced},
+    {kDso, "dso", kPlaced},
+    {kDsOff, "dsoff"},
+    {kSrcLine, "srcline"},
+
+    {kIRegs, "iregs", 0, has::kRegsIntr, kLenient},
+    {kURegs, "uregs", 0, has::kRegsUser},
+    {kBrStack, "brstack", 0, 0, kStrict, write_branch_stack, kMiddle},
+    {kBrStackSym, "brstacksym", 0, 0, kStrict, write_branch_stack, kMiddle},
+    {kBrStackOff, "brstackoff", 0, 0, kStrict, write_branch_stack, kMiddle},
+    {kBpfOutput, "bpf-output", only(EventType::kSoftware)},
+
+    {kInsnLen, "insnlen"},
+    {kInsn, "insn"},
+    {kDisasm, "disasm"},
+
+    {kBrStackInsn, "brstackinsn"},
+    {kBrStackInsnLen, "brstackinsnlen"},
+    {kBrStackDisasm, "brstackdisasm"},
+    {kBrCntr, "brcntr"},
+    {kPhysAddr, "phys_addr", kRaw, has::kPhysAddr, kLenient},
+    {kDataPageSize, "data_page_size", kRaw, has::kDataPageSize},
+    {kCodePageSize, "code_page_size", kRaw, has::kCodePageSize},
+    {kIpc, "ipc", 0, 0, kStrict, write_ipc, kTail, kMiddle},
+
+    {kSrcCode, "srccode"},
+    {kMetric, "metric"},
+}};
+
+}  // namespace
+
+std::span<const FieldInfo> field_table() { return kTable; }
+
+}  // namespace ptscript::print

@@ -1,0 +1,119 @@
+#include "print/page.h"
+
+#include <algorithm>
+
+namespace ptscript::print {
+namespace {
+
+// The synthesizer's sink, for runs that depend on nothing before them.
+template <bool kSelects>
+struct Lines {
+  Printer& printer;
+  const samples::Selection& selection;
+
+  void prefetch(const trace::Step& step) const {
+    Printer::prefetch(*step.from);
+    if (!kSelects) Printer::prefetch(*step.to);
+  }
+  void on_step(const trace::Step& /*step*/, const trace::Event* /*event*/) const {}
+  [[gnu::always_inline]] void on_sample(const samples::Sample& sample, samples::Position /*position*/) const {
+    if (!kSelects || selection.allows(*sample.site, sample.ip)) printer.print(sample);
+  }
+};
+
+}  // namespace
+
+void Page::add(const samples::Run& run, unsigned density) {
+  sixteenths_ += size_t{run.end - run.begin} * density;
+  if (!items_.empty() && items_.back().context == run.context && items_.back().end == run.begin) {
+    items_.back().end = run.end;
+  } else {
+    items_.push_back(run);
+    sixteenths_ += 4;
+  }
+}
+
+void Page::add(const samples::Sample& sample) {
+  if (items_.empty() || items_.back().flow != nullptr || items_.back().end == 0) items_.emplace_back();
+  items_.back().end++;
+  auto& [kept, past] = samples_.emplace_back(sample, *sample.past);
+  past.callchain = copy(past.callchain);
+  past.last_branches = copy(past.last_branches);
+  sixteenths_ += 16 * (1 + past.callchain.size() + past.last_branches.size());
+  if (sample.record == nullptr) return;
+  kept.record = copy(*sample.record);
+  kept.context = copy(std::span(sample.context, 1)).data();
+  kept.site = copy(*sample.site);
+  kept.target = copy(*sample.target);
+  if (sample.instruction != nullptr) {
+    auto* instruction = std::pmr::polymorphic_allocator<>(&memory_).new_object<code::Instruction>();
+    instruction->raw = sample.instruction->raw;
+    instruction->size = sample.instruction->size;
+    instruction->mode = sample.instruction->mode;
+    kept.instruction = instruction;
+  }
+  sixteenths_ += sample.record->bytes.size() / 4;
+}
+
+void Page::add(std::string_view text) {
+  if (text.empty()) return;
+  items_.push_back({.begin = static_cast<uint32_t>(text.size())});
+  text_ += text;
+  sixteenths_ += text.size() / 8;
+}
+
+void Page::keep(const std::shared_ptr<const samples::Flow>& flow) { flows_.push_back(flow); }
+
+template <class T>
+std::span<const T> Page::copy(std::span<const T> items) {
+  if (items.empty()) return {};
+  T* kept = std::pmr::polymorphic_allocator<T>(&memory_).allocate(items.size());
+  std::uninitialized_copy(items.begin(), items.end(), kept);
+  return {kept, items.size()};
+}
+
+// The body of a sample owns nothing, so the copy need not be destroyed.
+const recording::Record* Page::copy(const recording::Record& record) {
+  auto* kept = std::pmr::polymorphic_allocator<>(&memory_).new_object<recording::Record>(record);
+  kept->bytes = copy(record.bytes);
+  recording::read_body(*kept, record.as<recording::Sample>()->callchain.order());
+  return kept;
+}
+
+const code::Site* Page::copy(const code::Site& site) {
+  auto* kept = std::pmr::polymorphic_allocator<>(&memory_).new_object<code::Site>();
+  kept->image = site.image;
+  kept->offset = site.offset;
+  return kept;
+}
+
+void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer* synthesizer,
+                  const samples::Selection& selection) {
+  printer.begin(out);
+  auto next_sample = samples_.begin();
+  std::string_view text = text_;
+  for (const Item& item : items_) {
+    if (item.flow == nullptr) {
+      out.append(text.substr(0, item.begin));
+      text.remove_prefix(item.begin);
+      for (const auto end = next_sample + item.end; next_sample != end; ++next_sample) {
+        next_sample->first.past = &next_sample->second;
+        printer.print(next_sample->first);
+      }
+    } else if (selection.judges_places()) {
+      Lines<true> lines{printer, selection};
+      synthesizer->expand(item, lines);
+    } else {
+      Lines<false> lines{printer, selection};
+      synthesizer->expand(item, lines);
+    }
+  }
+  items_.clear();
+  samples_.clear();
+  text_.clear();
+  flows_.clear();
+  memory_.release();
+  sixteenths_ = 0;
+}
+
+}  // namespace ptscript::print

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <memory_resource>
+#include <string_view>
+#include <vector>
+
+#include "print/printer.h"
+#include "samples/selection.h"
+#include "samples/synthesizer.h"
+
+namespace ptscript::print {
+
+// A stretch of the output that is in order but not yet formatted: one job for a worker. It holds on to all
+// that its lines refer to.
+class Page {
+ public:
+  void add(const samples::Run& run, unsigned density);
+  void add(const samples::Sample& sample);
+  void add(std::string_view text);
+  void keep(const std::shared_ptr<const samples::Flow>& flow);
+
+  // About how many lines it has.
+  size_t lines() const { return sixteenths_ / 16; }
+  bool empty() const { return items_.empty(); }
+
+  // Appends the text, and leaves the page empty. `synthesizer` is null if there is no trace.
+  void format(TextBuffer& out, Printer& printer, const samples::Synthesizer* synthesizer,
+              const samples::Selection& selection);
+
+ private:
+  // A run or, if it has no flow, the next `end` samples or the next `begin` bytes of text.
+  using Item = samples::Run;
+
+  template <class T>
+  std::span<const T> copy(std::span<const T> items);
+  const recording::Record* copy(const recording::Record& record);
+  const code::Site* copy(const code::Site& site);
+
+  std::vector<Item> items_;
+  std::vector<std::pair<samples::Sample, samples::Past>> samples_;
+  std::string text_;
+  std::vector<std::shared_ptr<const samples::Flow>> flows_;
+  std::pmr::monotonic_buffer_resource memory_;
+  size_t sixteenths_ = 0;
+};
+
+}  // namespace ptscript::print

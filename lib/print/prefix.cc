@@ -1,0 +1,123 @@
+#include "print/prefix.h"
+
+#include <fmt/chrono.h>
+#include <fmt/compile.h>
+
+#include "print/digits.h"
+#include "print/records/spelling.h"
+#include "samples/selection.h"
+
+namespace ptscript::print {
+namespace {
+
+using recording::RecordType;
+
+constexpr uint64_t kSecond = 1'000'000'000;
+
+// The CPU mode is a number, which perf tests as if it were bits.
+std::string misc_letters(uint16_t misc, RecordType type) {
+  namespace bit = recording::misc;
+  std::string letters;
+  for (unsigned mode = 1; mode <= 5; mode++) {
+    if ((misc & mode) == mode) letters += "KUHGg"[mode - 1];
+  }
+  if ((type == RecordType::kMmap || type == RecordType::kMmap2) && (misc & bit::kMmapData) != 0)
+    letters += 'M';
+  if (type == RecordType::kComm && (misc & bit::kCommExec) != 0) letters += 'E';
+  if ((type == RecordType::kSwitch || type == RecordType::kSwitchCpuWide) && (misc & bit::kSwitchOut) != 0) {
+    letters += (misc & bit::kSwitchOutPreempt) != 0 ? "Sp" : "S";
+  }
+  return letters;
+}
+
+void append_fraction(std::string& out, uint64_t time, const Style& style) {
+  if (style.nanoseconds) {
+    fmt::format_to(std::back_inserter(out), FMT_COMPILE(".{:09}"), time % kSecond);
+  } else {
+    fmt::format_to(std::back_inserter(out), FMT_COMPILE(".{:06}"), time % kSecond / 1000);
+  }
+}
+
+// Widths count bytes, as printf's do.
+void append_right(std::string& out, std::string_view text, size_t width) {
+  out.append(width - std::min(width, text.size()), ' ');
+  out += text;
+}
+
+}  // namespace
+
+void append_heading(std::string& out, const Heading& heading, const Layout& layout) {
+  using enum Field;
+  const Fields fields = layout.fields;
+  const Style& style = layout.style;
+  if (fields.has(kComm)) {
+    const std::string comm = heading.thread != nullptr ? samples::comm_of(*heading.thread) : ":-1";
+    append_right(out, style.latency ? comm.substr(0, 8) : comm,
+                 style.latency            ? 8
+                 : layout.shows_callchain ? 0
+                                          : 16);
+    out += ' ';
+  }
+  const int width = style.dialect.id_width;
+  if (fields.has(kPid) && fields.has(kTid)) {
+    append(out, "{:{}}/{:<{}} ", heading.pid, width, heading.tid, width);
+  } else if (fields.has_any({kPid, kTid})) {
+    append(out, "{:{}} ", fields.has(kPid) ? heading.pid : heading.tid, width);
+  }
+  if (fields.has(kCpu))
+    style.latency ? append(out, "{:3} ", heading.cpu) : append(out, "[{:03}] ", heading.cpu);
+  if (fields.has(kMisc)) append(out, "{:5} ", misc_letters(heading.misc, heading.type));
+  if (fields.has(kTod)) {
+    const recording::ClockData& clock = *layout.session.recording().features().clock_data;
+    const uint64_t wall = clock.wall_clock_ns + (heading.time - clock.clock_ns);
+    append(out, "{:%F %T}", fmt::localtime(static_cast<std::time_t>(wall / kSecond)));
+    append_fraction(out, wall, style);
+    out += ' ';
+  }
+  if (fields.has(kTime)) {
+    append(out, "{:5}", heading.shown_time / kSecond);
+    append_fraction(out, heading.shown_time, style);
+    out += ": ";
+  }
+}
+
+void Prefix::build(const Layout& layout, const trace::Context& context, uint16_t misc, uint64_t time,
+                   uint64_t shown_time, uint64_t period) {
+  layout_ = &layout;
+  comm_ = context.thread.comm.data();
+  pid_ = context.thread.pid;
+  tid_ = context.thread.tid;
+  cpu_ = context.cpu;
+  misc_ = misc;
+  mendable_ = !layout.fields.has(Field::kTod);
+  nanoseconds_ = layout.style.nanoseconds;
+  second_ = shown_time - shown_time % kSecond;
+  period_ = period;
+
+  text_.clear();
+  append_heading(text_, {&context.thread, pid_, tid_, cpu_, time, shown_time, misc}, layout);
+  time_end_ = layout.fields.has(Field::kTime) ? text_.size() - 2 : 0;
+  if (layout.fields.has(Field::kPeriod)) append(text_, "{:10} ", period);
+  text_ += layout.event;
+  size_ = text_.size();
+  text_.resize(size_ + kSlack);
+}
+
+bool Prefix::update(uint64_t time, uint64_t period) {
+  if (!mendable_ || period != period_) return false;
+  if (time_end_ == 0) return true;
+  const uint64_t fraction = time - second_;
+  if (fraction >= kSecond) return false;
+  char* const end = &text_[time_end_];
+  if (nanoseconds_) {
+    end[-9] = static_cast<char>('0' + fraction / 100'000'000);
+    const uint64_t digits = eight_digits(fraction % 100'000'000);
+    std::memcpy(end - 8, &digits, 8);
+  } else {
+    const uint64_t digits = eight_digits(fraction / 1000) >> 16 | uint64_t{':' | ' ' << 8} << 48;
+    std::memcpy(end - 6, &digits, 8);
+  }
+  return true;
+}
+
+}  // namespace ptscript::print

@@ -1,0 +1,111 @@
+#include "print/printer.h"
+
+#include "print/places.h"
+
+namespace ptscript::print {
+namespace {
+
+uint16_t misc_of(const samples::Sample& sample, const Layout& layout) {
+  if (!layout.fields.has(Field::kMisc)) return 0;
+  if (sample.record != nullptr) return sample.record->misc;
+  const bool in_kernel =
+      (sample.ip != 0 ? sample.ip : sample.addr) >= layout.session.machine().kernel_start();
+  return static_cast<uint16_t>(in_kernel ? recording::CpuMode::kKernel : recording::CpuMode::kUser);
+}
+
+}  // namespace
+
+void Printer::select_prefix(const samples::Sample& sample) {
+  if (std::exchange(source_, sample.source) != source_ || layout_ == nullptr) {
+    layout_ = &layouts_[source_->index];
+    const Fields fields = layout_->fields;
+    const auto has = [&](Slot slot) { return !layout_->in(slot).empty(); };
+    const bool ip = fields.has(Field::kIp) && !layout_->shows_callchain;
+    const bool line = ip && fields.has(Field::kSrcLine);
+    shape_ = {.hidden = fields.empty(),
+              .flags = layout_->style.flags,
+              .lead = has(Slot::kLead) || layout_->shows_callchain,
+              .ip = ip,
+              .target = layout_->shows_target,
+              .more = line || has(Slot::kMiddle) || layout_->shows_instruction || has(Slot::kTail),
+              .middle = has(Slot::kMiddle),
+              .branch = layout_->is_branch,
+              .instruction = layout_->shows_instruction,
+              .tail = has(Slot::kTail),
+              .below = has(Slot::kBelow),
+              .keeps = layout_->keeps_text,
+              .parts = static_cast<uint8_t>((fields.has_any({Field::kSym, Field::kDso}) ? kNames : 0) |
+                                            (line ? kLine : 0))};
+    shows_misc_ = fields.has(Field::kMisc);
+  }
+  context_ = sample.context;
+  time_ = sample.time;
+  period_ = sample.period;
+  const uint16_t misc = misc_of(sample, *layout_);
+  const uint64_t shown_time = sample.past != nullptr ? sample.past->shown_time : time_;
+  prefix_ = &prefixes_[(context_->cpu * 4 + context_->thread.tid * 37 + source_->index) % prefixes_.size()];
+  if (!prefix_->is_for(*layout_, *context_, misc) || !prefix_->update(shown_time, period_)) {
+    prefix_->build(*layout_, *context_, misc, time_, shown_time, period_);
+  }
+}
+
+void Printer::spell_flags(code::Flags flags) {
+  FlagsText& text = flags_[(flags ^ flags >> 7) % flags_.size()];
+  text.flags = flags;
+  flags_column(flags, layout_->style.dialect).copy(text.text.data(), text.text.size());
+}
+
+const Printer::Text* Printer::make_text(const code::Site& site, uint8_t parts,
+                                        const code::Instruction* instruction, uint64_t ip) {
+  const auto* old =
+      shape_.keeps ? static_cast<const Text*>(site.text.load(std::memory_order_acquire)) : nullptr;
+  // If it has the part already, that was made for another address, and is left for that one.
+  const bool keep = shape_.keeps && (old == nullptr || (old->parts & parts) != parts);
+  Text text = keep && old != nullptr ? *old : Text{};
+  text.parts |= parts;
+
+  scratch_.clear();
+  if ((text.parts & kNames) != 0) append_names(scratch_, Place::of(site), *layout_);
+  text.names = scratch_.size();
+  if ((text.parts & kLine) != 0) append_source_line(scratch_, {site.image, site.offset}, layout_->style);
+  text.line = scratch_.size() - text.names;
+  if ((parts & kInstruction) != 0) {
+    append_instruction(scratch_, instruction, ip, *layout_);
+    const bool disassembled = layout_->fields.has(Field::kDisasm) || layout_->style.disassemble_bytes;
+    text.absolute =
+        disassembled && instruction != nullptr && code::is_relative(instruction->bytes(), instruction->mode);
+    text.ip = ip;
+  } else if ((text.parts & kInstruction) != 0) {
+    scratch_.append(old->data() + old->names + old->line, old->instruction);
+  }
+  text.instruction = scratch_.size() - text.names - text.line;
+
+  const size_t count = 2 + (scratch_.size() + kStride) / sizeof(Text);
+  Text* made = nullptr;
+  if (keep) {
+    made = static_cast<Text*>(kept_texts_.allocate(count * sizeof(Text), alignof(Text)));
+  } else {
+    std::vector<Text>& passing = passing_texts_[passing_count_++ % passing_texts_.size()];
+    if (passing.size() < count) passing.resize(count);
+    made = passing.data();
+  }
+  *made = text;
+  scratch_.copy(reinterpret_cast<char*>(made + 1), scratch_.size());
+  if (keep) site.text.store(made, std::memory_order_release);
+  return made;
+}
+
+char* Printer::write_slot(char* at, Slot slot, const samples::Sample& sample, size_t room) {
+  scratch_.clear();
+  const Line line{scratch_, sample, *layout_};
+  for (const Writer writer : layout_->in(slot)) writer(line);
+  if (slot == Slot::kLead && layout_->shows_callchain) {
+    scratch_ += '\n';
+    callchains_.append(line);
+  }
+  out_->commit(at);
+  out_->append(scratch_);
+  return out_->claim(room + kFixedRoom);
+}
+
+}  // namespace ptscript::print

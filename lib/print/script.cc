@@ -1,0 +1,221 @@
+#include "print/script.h"
+
+#include "base/progress.h"
+#include "print/press.h"
+#include "print/records/pt_packets.h"
+#include "print/records/raw_dump.h"
+#include "print/records/side_band.h"
+#include "print/records/spelling.h"
+#include "samples/merger.h"
+#include "samples/recorded.h"
+
+namespace ptscript::print {
+namespace {
+
+using recording::Record;
+using trace::ErrorCode;
+
+constexpr Fields kInstructionFields = {Field::kInsn, Field::kInsnLen, Field::kDisasm};
+
+// Works out what each option implies for the others.
+void complete(ScriptOptions& options, const recording::Recording& recording) {
+  options.style.dialect = options.dialect.value_or(Dialect::of_recorder(recording.features().perf_version));
+  options.style.flags = options.fields.wants_flags();
+  options.input.binaries.demangling =
+      options.demangle ? options.style.dialect.demangling : binary::Demangling::none;
+  if (!options.itrace.given && !options.probes) options.itrace.add_defaults();
+  if (!options.itrace.given && options.probes) options.itrace.errors = true;
+  if (options.itrace.callchain || options.itrace.add_callchain) options.style.callchains = true;
+  options.sequence.periods = options.fields.wants(Field::kPeriod);
+  options.sequence.call_indent = options.fields.wants(Field::kCallIndent);
+  options.sequence.source_code = options.fields.wants(Field::kSrcCode);
+  if (options.order == recording::Order::kFile && !options.dump && options.itrace.decode &&
+      recording.auxtrace_info()) {
+    fail("--show-round-events leaves the records unsorted, so a trace cannot be decoded; add --no-itrace");
+  }
+}
+
+bool wants_instructions(const ScriptOptions& options) {
+  return options.fields.wants_any(kInstructionFields) || options.sequence.gate != nullptr;
+}
+
+std::unique_ptr<trace::Trace> open_trace(const samples::Session& session, const ScriptOptions& options,
+                                         const samples::TimeRanges& times) {
+  const samples::Itrace& itrace = options.itrace;
+  const std::optional<trace::Config> config =
+      itrace.decode && !options.dump ? trace::read_config(session.recording()) : std::nullopt;
+  if (!config) return nullptr;
+  const samples::Period period = samples::Period::of(itrace, *config);
+  trace::Options walk{
+      .quick = itrace.quick,
+      .untimed = itrace.untimed,
+      .ticks = period.kind == samples::Period::Kind::kTicks,
+      .cycles = itrace.cycles || options.fields.wants(Field::kIpc) || options.sequence.gate != nullptr,
+      .stale_instructions = wants_instructions(options),
+      .windows = times.in_ticks(config->scale)};
+  if (period.kind != samples::Period::Kind::kNever || walk.cycles || options.probes)
+    walk.grain = trace::Grain::kBlocks;
+  return session.open_trace(std::move(walk));
+}
+
+class Script final : samples::Listener, samples::Sequencer::Output {
+ public:
+  Script(const samples::Session& session, const ScriptOptions& options)
+      : session_(session),
+        options_(options),
+        times_(options.times.empty()
+                   ? samples::TimeRanges()
+                   : samples::TimeRanges(options.times, session.recording().features().sample_time)),
+        trace_(open_trace(session, options, times_)),
+        config_(trace_ ? &trace_->config() : nullptr),
+        catalog_(session.recording(), config_, options.itrace, session.library(), options.probes),
+        period_(trace_ ? samples::Period::of(options.itrace, *config_) : samples::Period{}),
+        synthesizer_(trace_ ? std::make_unique<samples::Synthesizer>(*trace_, catalog_, options.itrace,
+                                                                     period_, wants_instructions(options))
+                            : nullptr),
+        layouts_(make_layouts(session, config_, catalog_, options.fields, options.style)),
+        recorded_(session.machine(), catalog_, wants_instructions(options)),
+        sequencer_(trace_.get(), synthesizer_.get(), catalog_, options.itrace, options.selection, times_,
+                   options.sequence, *this),
+        workers_(session.jobs()),
+        press_(workers_, layouts_, synthesizer_.get(), options.selection),
+        progress_(options.input.progress) {}
+
+  void run() {
+    if (options_.dump) {
+      dump();
+    } else {
+      samples::Merger(trace_.get(), period_, workers_, *this).run(session_.recording(), options_.order);
+    }
+    press_.flush();
+  }
+
+ private:
+  void on_run(const samples::Run& run, const std::shared_ptr<const samples::Flow>& flow) override {
+    if (sequencer_.is_needed()) {
+      flow_ = &flow;
+      sequencer_.add(run);
+    } else if (synthesizer_->makes_samples() && options_.selection.allows(*run.context)) {
+      press_.add(run, flow);
+    }
+  }
+
+  void on_sample(const samples::Sample& sample) override {
+    press_.add(sample, sample.record == nullptr ? *flow_ : no_flow_);
+  }
+
+  void on_error(const recording::AuxtraceError& error) override {
+    const samples::Itrace& itrace = options_.itrace;
+    const auto code = static_cast<ErrorCode>(error.code);
+    if (!itrace.errors || (code == ErrorCode::kOverflow && itrace.error_flags.lacks('o')) ||
+        (code == ErrorCode::kLostData && itrace.error_flags.lacks('l'))) {
+      return;
+    }
+    append_auxtrace_error(text_, error);
+    send_text();
+  }
+
+  void on_record(const Record& record) override {
+    if (record.type == recording::RecordType::kSample) {
+      recorded_.add(record, sequencer_);
+    } else if (const auto* error = record.as<recording::AuxtraceError>()) {
+      if (options_.itrace.decode) append_auxtrace_error(text_, *error);
+    } else if (options_.shown_records.contains(record.type)) {
+      show(record);
+    }
+    send_text();
+  }
+
+  void on_progress(uint64_t done, uint64_t total) override { progress_.update(done, total); }
+
+  void send_text() {
+    press_.add(text_);
+    text_.clear();
+  }
+
+  machine::ThreadView thread_at(const Record& record, int32_t pid, int32_t tid) const {
+    const bool before = record.type == recording::RecordType::kExit;
+    return session_.machine().view(
+        pid, tid, before ? machine::moment_before(record.ordinal) : machine::moment_after(record.ordinal));
+  }
+
+  std::string kernel_symbol(uint64_t address) const {
+    const Place place = Place::at({.kernel = session_.machine().kernel().latest()}, address);
+    std::string name;
+    if (place.symbol != nullptr) append_symbol(name, place, true);
+    return name;
+  }
+
+  void show(const Record& record) {
+    if (const std::optional<LineStart> start = line_start_of(record)) {
+      const recording::SampleId& id = start->id;
+      if (!options_.selection.allows_cpu(id.cpu)) return;
+      const Layout& layout = layouts_[record.event->index];
+      const machine::ThreadView thread = thread_at(record, start->pid, start->tid);
+      const uint64_t shown_time = layout.fields.has(Field::kTime) ? sequencer_.show_time(id.time) : 0;
+      append_heading(text_,
+                     {start->tid != -1 ? &thread : nullptr, id.pid, id.tid, id.cpu, id.time, shown_time,
+                      record.misc, record.type},
+                     layout);
+    }
+    const auto* poke = record.as<recording::TextPoke>();
+    append_side_band(text_, record, poke != nullptr ? kernel_symbol(poke->address) : "");
+  }
+
+  void dump() {
+    const auto drain = [&](std::string& /*text*/) { send_text(); };
+    const auto after_record = [&](std::string& text, const Record& record) {
+      if (const auto* sample = record.as<recording::Sample>()) {
+        const machine::ThreadView thread = thread_at(record, record.id.pid, record.id.tid);
+        const machine::Region* region = samples::region_of(thread, sample->ip, record.cpu_mode());
+        dump_sample_place(text, record, samples::comm_of(thread),
+                          region != nullptr ? region->image->long_name() : "");
+      }
+      send_text();
+      on_record(record);
+    };
+    dump_recording(text_, session_.recording(), options_.order,
+                   {after_record, [&](std::string& text, Bytes data) { dump_pt_packets(text, data, drain); },
+                    [&](uint64_t address) { return kernel_symbol(address); }});
+    send_text();
+  }
+
+  const samples::Session& session_;
+  const ScriptOptions& options_;
+  samples::TimeRanges times_;
+  std::unique_ptr<trace::Trace> trace_;
+  const trace::Config* config_;
+  samples::Catalog catalog_;
+  samples::Period period_;
+  std::unique_ptr<samples::Synthesizer> synthesizer_;
+  std::vector<Layout> layouts_;
+  samples::RecordedSamples recorded_;
+  samples::Sequencer sequencer_;
+  Workers workers_;
+  Press press_;
+  Progress progress_;
+  const std::shared_ptr<const samples::Flow> no_flow_;
+  const std::shared_ptr<const samples::Flow>* flow_ = &no_flow_;  // of the run in hand
+  std::string text_;
+};
+
+}  // namespace
+
+bool run_script(ScriptOptions options) {
+  auto recording = std::make_unique<const recording::Recording>(options.input.path);
+  std::string header;
+  append_header(header, *recording, options.header);
+  write_output(header);
+  if (options.header.header_only) return recording->is_whole();
+  if (recording->features().has(recording::Feature::kStat)) {
+    throw Unsupported(
+        fmt::format("{} was written by perf stat, whose data is not supported", recording->path()));
+  }
+
+  complete(options, *recording);
+  const samples::Session session(std::move(recording), options.input);
+  Script(session, options).run();
+  return session.recording().is_whole();
+}
+
+}  // namespace ptscript::print
