@@ -1,6 +1,6 @@
 """The packets that steer the flow: TNT, TIP, FUP, and those that start and stop tracing."""
 
-from support import FLOW, PerfAgrees
+from support import FLOW, PerfAgrees, perf_differs
 
 
 class Tnt(PerfAgrees):
@@ -364,6 +364,7 @@ class Filters(PerfAgrees):
             """,
         )
 
+    @perf_differs("perf gives the target of the conditional branch as its source too")
     def test_conditional_and_indirect_branches_leave_the_range(self):
         self.check(
             """
@@ -383,7 +384,7 @@ class Filters(PerfAgrees):
             FLOW,
             """
             tr strt jmp                           0 [unknown] =>           401000 main+0x0
-            tr end  jcc                      401005 outside+0x0 =>           401005 outside+0x0
+            tr end  jcc                      401000 main+0x0 =>           401005 outside+0x0
             tr strt jmp                           0 [unknown] =>           401002 main+0x2
             tr end  call                     401002 main+0x2 =>           401005 outside+0x0
             tr strt jmp                           0 [unknown] =>           401004 main+0x4
