@@ -66,4 +66,19 @@ Graph& Graphs::of(const binary::Image& image, Mode mode) {
   return graphs_.try_emplace({&image, mode}, image, mode).first->second;
 }
 
+const Block& Graphs::misplaced(const Block& block, const binary::Image* image, uint64_t offset) {
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] = misplaced_.try_emplace({&block, image, offset});
+  Block& copy = entry->second;
+  if (!is_new) return copy;
+  copy.last = block.last;
+  copy.size = block.last.size;
+  copy.count = 1;
+  copy.mode = block.mode;
+  copy.start.image = copy.end.image = image;
+  copy.start.offset = copy.end.offset = offset;
+  copy.list(block.instructions().back().bytes());
+  return copy;
+}
+
 }  // namespace ptscript::code

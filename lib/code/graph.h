@@ -44,10 +44,13 @@ class Graph {
 class Graphs {
  public:
   Graph& of(const binary::Image& image, Mode mode);
+  // A copy of `block` that claims to end at another place, in no image if `image` is null.
+  const Block& misplaced(const Block& block, const binary::Image* image, uint64_t offset);
 
  private:
   std::mutex mutex_;
   std::map<std::pair<const binary::Image*, Mode>, Graph> graphs_;
+  std::map<std::tuple<const Block*, const binary::Image*, uint64_t>, Block> misplaced_;
 };
 
 // The mode that an image was built for.

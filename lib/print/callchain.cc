@@ -40,7 +40,8 @@ bool CallchainPrinter::append_address(const Line& line, uint64_t address, size_t
 
 std::vector<CallchainPrinter::Frame> CallchainPrinter::frames_at(const Place& place, const Layout& layout) {
   std::vector<binary::SourceFrame> sources;
-  if (layout.style.inlines && place.symbol != nullptr) sources = place.image->source_at(place.offset);
+  if (layout.style.inlines && place.symbol != nullptr && place.has_source(layout.style))
+    sources = place.image->source_at(place.offset);
   if (sources.empty()) sources.emplace_back();
   std::vector<Frame> frames;
   for (const binary::SourceFrame& source : sources) {

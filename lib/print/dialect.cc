@@ -24,6 +24,7 @@ constexpr std::array kChanges = {
     Change{{6, 5}, [](Dialect& dialect) { dialect.space_before_branch_dso = true; }},
     Change{{6, 8}, [](Dialect& dialect) { dialect.callchain_addresses = true; }},
     Change{{6, 15}, [](Dialect& dialect) { dialect.names_trace_edges = true; }},
+    Change{{7, 0}, [](Dialect& dialect) { dialect.lowest_dwarf_address = 0x10000; }},
 };
 
 constexpr Version kUsual = {6, 12};

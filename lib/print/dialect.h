@@ -15,6 +15,9 @@ struct Dialect {
   bool callchain_addresses = false;  // as opposed to offsets in the file
   bool names_trace_edges = false;    // "tr strt jmp", as opposed to "tr strt"
 
+  // A fault, which only --recovery=perf keeps: it finds no DWARF below this address in a library or a PIE.
+  uint64_t lowest_dwarf_address = 0;
+
   // For a version such as "6.12" or "6.1.140". Throws an Error if it is none.
   static Dialect of(std::string_view version);
   // For the version that a recording names, if it names one.

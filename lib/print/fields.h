@@ -109,6 +109,7 @@ struct Style {
   bool kernel_path = false;
   bool disassemble_bytes = false;  // --xed
   int dso_width = 0;
+
   size_t max_stack = 127;
   size_t max_blocks = 0;
   std::vector<std::string> stop_at;  // --stop-bt

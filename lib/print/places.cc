@@ -63,7 +63,7 @@ void append_source_line(std::string& out, const Place& place, const Style& style
   if (place.image == nullptr) return;
   out += before;
   if (const std::optional<binary::SourceLine> line = place.image->line_at(place.offset);
-      line && !line->file.empty()) {
+      line && !line->file.empty() && place.has_source(style)) {
     append_file_and_line(out, *line, style);
   } else {
     append(out, "{}[{:x}]", place.image->short_name(),

@@ -15,6 +15,10 @@ struct Place {
   const binary::Symbol* symbol = nullptr;
 
   static Place of(const code::Site& site) { return {site.image, site.offset, site.symbol()}; }
+  bool has_source(const Style& style) const {
+    return image != nullptr &&
+           image->address_of(offset).value_or(offset) >= style.dialect.lowest_dwarf_address;
+  }
   static Place at(const machine::ThreadView& thread, uint64_t address);
 };
 

@@ -5,12 +5,9 @@
 namespace ptscript::print {
 namespace {
 
+// perf leaves the field blank for the samples that it makes.
 uint16_t misc_of(const samples::Sample& sample, const Layout& layout) {
-  if (!layout.fields.has(Field::kMisc)) return 0;
-  if (sample.record != nullptr) return sample.record->misc;
-  const bool in_kernel =
-      (sample.ip != 0 ? sample.ip : sample.addr) >= layout.session.machine().kernel_start();
-  return static_cast<uint16_t>(in_kernel ? recording::CpuMode::kKernel : recording::CpuMode::kUser);
+  return layout.fields.has(Field::kMisc) && sample.record != nullptr ? sample.record->misc : 0;
 }
 
 }  // namespace
@@ -36,7 +33,6 @@ void Printer::select_prefix(const samples::Sample& sample) {
               .keeps = layout_->keeps_text,
               .parts = static_cast<uint8_t>((fields.has_any({Field::kSym, Field::kDso}) ? kNames : 0) |
                                             (line ? kLine : 0))};
-    shows_misc_ = fields.has(Field::kMisc);
   }
   context_ = sample.context;
   time_ = sample.time;

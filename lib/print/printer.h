@@ -29,8 +29,7 @@ class Printer {
   static void prefetch(const code::Site& site) { __builtin_prefetch(&site.text); }
 
   [[gnu::always_inline]] void print(const samples::Sample& sample) {
-    if (sample.source != source_ || sample.context != context_ || sample.record != nullptr || shows_misc_)
-        [[unlikely]] {
+    if (sample.source != source_ || sample.context != context_ || sample.record != nullptr) [[unlikely]] {
       select_prefix(copy_of(sample));
     } else if (sample.time != time_ || sample.period != period_ || sample.past != nullptr) {
       time_ = sample.time;
@@ -158,7 +157,7 @@ class Printer {
   uint64_t period_ = 0;
   Prefix* prefix_ = nullptr;
   Shape shape_{};
-  bool shows_misc_ = false;
+
   const Layout* layout_ = nullptr;
 
   const std::vector<Layout>& layouts_;

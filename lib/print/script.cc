@@ -20,6 +20,7 @@ constexpr Fields kInstructionFields = {Field::kInsn, Field::kInsnLen, Field::kDi
 // Works out what each option implies for the others.
 void complete(ScriptOptions& options, const recording::Recording& recording) {
   options.style.dialect = options.dialect.value_or(Dialect::of_recorder(recording.features().perf_version));
+  if (options.input.recovery != trace::Recovery::kPerf) options.style.dialect.lowest_dwarf_address = 0;
   options.style.flags = options.fields.wants_flags();
   options.input.binaries.demangling =
       options.demangle ? options.style.dialect.demangling : binary::Demangling::none;
@@ -55,6 +56,7 @@ std::unique_ptr<trace::Trace> open_trace(const samples::Session& session, const 
       .windows = times.in_ticks(config->scale)};
   if (period.kind != samples::Period::Kind::kNever || walk.cycles || options.probes)
     walk.grain = trace::Grain::kBlocks;
+  if (period.kind == samples::Period::Kind::kEvery) walk.grain = trace::Grain::kInstructions;
   return session.open_trace(std::move(walk));
 }
 
@@ -124,6 +126,10 @@ class Script final : samples::Listener, samples::Sequencer::Output {
       show(record);
     }
     send_text();
+  }
+
+  bool prints(const trace::Event& event) const override {
+    return (event.kinds & trace::Event::kPsb) != 0 ? options_.itrace.power : options_.itrace.branches;
   }
 
   void on_progress(uint64_t done, uint64_t total) override { progress_.update(done, total); }

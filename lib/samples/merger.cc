@@ -67,6 +67,7 @@ void Merger::run(const recording::Recording& recording, recording::Order order) 
 void Merger::add(const recording::Record& record) {
   if (trace_ != nullptr) {
     if (const uint64_t time = trace_->time_of(record); time != 0) run_until(time);
+    missing_.on_record(record, trace_->machine());
     if (const auto* aux = record.as<recording::Aux>(); aux != nullptr && aux->truncated()) {
       listener_.on_error(
           error_of(ErrorCode::kLostData, record.id.cpu, record.id.pid, record.id.tid, 0, record.id.time));
@@ -137,8 +138,7 @@ bool Merger::advance(uint32_t stream, uint64_t limit) {
     while (lane.context + 1 < batch.contexts.size() && batch.contexts[lane.context + 1].step <= lane.unit)
       lane.context++;
     for (; lane.event < batch.events.size() && batch.events[lane.event].step <= lane.unit; lane.event++) {
-      if (step.is(Step::kError) && batch.events[lane.event].step == lane.unit)
-        report(lane, batch.events[lane.event]);
+      if (batch.events[lane.event].step == lane.unit) report(lane, batch.events[lane.event]);
     }
     uint32_t end = batch.steps.size();
     if (lane.event < batch.events.size()) end = batch.events[lane.event].step;
@@ -162,8 +162,11 @@ void Merger::deliver(Lane& lane, uint32_t end) {
 }
 
 void Merger::report(const Lane& lane, const trace::Event& event) {
-  // Every call into a missing file would be an error. One says it all.
-  if (event.missing != nullptr && !missing_.insert(event.missing).second) return;
+  if (event.error == ErrorCode::kNone) {
+    if (event.missing != nullptr && listener_.prints(event)) missing_.on_sample_in(*event.missing);
+    return;
+  }
+  if (event.missing != nullptr && !missing_.on_error_in(*event.missing)) return;
   const trace::Batch& batch = *lane.flow->batch;
   const trace::Context& context = batch.contexts[lane.context];
   listener_.on_error(error_of(event.error, context.cpu, context.thread.pid, context.thread.tid,

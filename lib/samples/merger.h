@@ -5,9 +5,10 @@
 #pragma once
 
 #include <memory>
-#include <unordered_set>
+
 #include <vector>
 
+#include "samples/missing_files.h"
 #include "samples/sampler.h"
 #include "trace/decoder.h"
 
@@ -22,6 +23,8 @@ class Listener {
   // A decode error, or lost data.
   virtual void on_error(const recording::AuxtraceError& error) = 0;
   virtual void on_record(const recording::Record& record) = 0;
+  // Whether the step with this event, a PSB or else an asynchronous branch, is printed: see MissingFiles.
+  virtual bool prints(const trace::Event& /*event*/) const { return false; }
   // Called after each batch, with the bytes of trace that are done and their total.
   virtual void on_progress(uint64_t /*done*/, uint64_t /*total*/) {}
 };
@@ -69,7 +72,7 @@ class Merger {
   std::optional<trace::Decoder> decoder_;
   std::vector<Lane> lanes_;
   std::vector<Entry> heap_;
-  std::unordered_set<const binary::Image*> missing_;
+  MissingFiles missing_;
   bool started_ = false;
 };
 

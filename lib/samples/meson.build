@@ -5,6 +5,7 @@ samples = declare_dependency(
     'catalog.cc',
     'itrace.cc',
     'merger.cc',
+    'missing_files.cc',
     'recorded.cc',
     'sampler.cc',
     'selection.cc',

@@ -44,8 +44,7 @@ void Sampler::prepare(Flow& flow) {
   if (period_.kind > Period::Kind::kEvery) pick(flow);
   if (counts_) total_ = flow.totals.back();
   if (trace_.options().cycles) count_cycles(flow);
-  if (trace_.options().grain == trace::Grain::kBlocks && period_.kind != Period::Kind::kEvery &&
-      trace_.streams().size() > 1 && trace_.timed()) {
+  if (trace_.options().grain == trace::Grain::kBlocks && trace_.streams().size() > 1 && trace_.timed()) {
     hide_unseen_times(flow);
   }
   if (!trace_.options().windows.empty()) restate_ratio(batch);
@@ -81,6 +80,12 @@ void Sampler::pick(Flow& flow) {
 
 void Sampler::pick_in(Flow& flow, uint32_t index) {
   const Step& step = flow.batch->steps[index];
+  // A walk that ends at once, at an interrupt or for want of code, can still begin a period.
+  if (period_.kind == Period::Kind::kTicks && step.instructions == 0 &&
+      ((step.flags & code::flag::kAsync) != 0 ||
+       (step.is(Step::kError) && flow.batch->event_at(index).error == trace::ErrorCode::kNoInstruction))) {
+    until_tick_sample();
+  }
   for (uint32_t done = 0; done < step.instructions;) {
     if (period_.kind == Period::Kind::kTicks) left_ = until_tick_sample();
     const uint32_t passed = std::min<uint64_t>(left_, step.instructions - done);

@@ -63,9 +63,11 @@ void Sequencer::add(const Run& run) {
   synthesizer_->expand(run, *this);
 }
 
-// Snapshots have gaps between them, so a stack does not carry over from one to another.
+// Snapshots have gaps between them, so a stack does not carry over from one to another. perf takes each
+// CPU's trace for a snapshot of its own, and so forgets the stack of a thread that moves.
 std::pair<size_t, uint64_t> Sequencer::snapshot() const {
-  const bool apart = trace_->config().snapshot || trace_->config().in_samples;
+  const bool apart = trace_->config().snapshot || trace_->config().in_samples ||
+                     trace_->options().recovery == trace::Recovery::kPerf;
   return apart ? std::pair(flow_->stream, snapshots_[flow_->stream]) : std::pair<size_t, uint64_t>();
 }
 

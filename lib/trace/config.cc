@@ -80,14 +80,16 @@ std::optional<Config> read_config(const recording::Recording& recording) {
   if (config.event == nullptr) return std::nullopt;
   const uint64_t bits = config.event->attr.config;
 
-  config.scale = machine::TscScale({word(kTimeShift), word(kTimeMult), word(kTimeZero)});
+  // With no scale on record, perf takes a tick for a nanosecond.
+  config.scale =
+      machine::TscScale({word(kTimeShift), std::max<uint64_t>(word(kTimeMult), 1), word(kTimeZero)});
   config.switches = static_cast<SwitchSource>(word(kSwitchSource) & 3);
   config.per_cpu = word(kPerCpu) != 0;
   config.snapshot = word(kSnapshot) != 0;
   config.has_tsc = (bits & word(kTscBit)) != 0;
   config.has_mtc = (bits & word(kMtcBit)) != 0;
   config.has_cyc = (bits & word(kCycBit)) != 0;
-  config.timed = config.has_tsc && word(kHasTimeZero) != 0 && config.scale.known() && all_have_time;
+  config.timed = config.has_tsc && word(kHasTimeZero) != 0 && word(kTimeMult) != 0 && all_have_time;
   config.traces_kernel = !config.event->attr.has(recording::AttrFlag::kExcludeKernel);
   config.branches = (bits & kPassThrough) == 0 || (bits & kBranchEnable) != 0;
   config.has_tnt = (bits & kNoTnt) == 0;

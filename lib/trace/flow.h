@@ -14,8 +14,9 @@
 namespace ptscript::trace {
 
 enum class Grain : uint8_t {
-  kBranches,  // a step for each branch taken
-  kBlocks,    // a step for each block: its instructions begin where the step before it leads
+  kBranches,      // a step for each branch taken
+  kBlocks,        // a step for each block: its instructions begin where the step before it leads
+  kInstructions,  // the same, for a reader that makes a sample of every instruction
 };
 
 // Some instructions ran, and then control went from `from` to `to`.
@@ -89,7 +90,7 @@ struct Event {
   uint64_t psb_position = 0;
   uint64_t error_time = 0;
   std::vector<Packet> data;                // EVD; BBP and BIP
-  const binary::Image* missing = nullptr;  // with kNoInstruction, the file that could not be read
+  const binary::Image* missing = nullptr;  // the file that `from` lies in, if it cannot be read
   const code::Block* stale = nullptr;      // perf shows its last instruction for a step that has none
 
   bool operator==(const Event&) const = default;

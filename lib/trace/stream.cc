@@ -191,8 +191,11 @@ std::vector<Stream> make_streams(const recording::Recording& recording, const Co
   std::vector<Stream> streams;
   for (const auto& [queue, buffers] : queues) {
     const recording::AuxBuffer& first = *buffers.front();
-    Stream& stream = streams.emplace_back(recording, streams.size(), config.per_cpu ? first.cpu : -1,
-                                          first.sample && config.per_cpu ? -1 : first.tid);
+    const auto ring = std::ranges::find(recording.id_index(), queue, &recording::IdIndex::Entry::index);
+    // A sample says whose it is, which need not be whose its ring buffer is.
+    const bool by_index = first.sample && ring != recording.id_index().end();
+    Stream& stream = streams.emplace_back(recording, streams.size(), by_index ? ring->cpu : first.cpu,
+                                          by_index ? ring->tid : first.tid);
     if (config.snapshot || config.in_samples) {
       append_snapshots(stream, buffers, recording, config);
     } else {

@@ -65,6 +65,7 @@ struct WalkState {
   const code::Block* last_block = nullptr;  // whose branch was walked last
   uint32_t unreported = 0;                  // instructions that are in no step yet
   LastIp last_ip;
+  uint64_t psb_position = 0;      // perf leaves this as it was at the PSB where it first syncs
   std::vector<uint64_t> returns;  // where compressed returns go
 
   bool tracing = false;

@@ -30,7 +30,7 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   batch.readings.clear();
   out_ = batch.storage.get();
   out_end_ = out_ + batch.capacity;
-  every_block_ = options_.grain == Grain::kBlocks;
+  every_block_ = options_.grain != Grain::kBranches;
   walked_ = walked_at_step_ = walked_at_clock_ = straight_from_ = straight_to_ = direct_run_ = 0;
   alarm_ = 0;
   reach_ = {};
@@ -41,6 +41,8 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   mode_pending_ = s_.mode != s_.next_mode;
   move_to(s_.ip);
   push(nowhere(), *block_, s_.ip, 0, 0);
+  alarm_deferred_ = false;
+  if (s_.time != 0 && s_.time >= s_.tracker.valid_until()) defer_alarm();
   walked_at_step_ -= s_.unreported;
   walked_at_clock_ -= s_.since_clock;
 
@@ -58,6 +60,7 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
     if (std::exchange(must_seek_, false)) seek_window();
   }
 
+  if (!safe()) rename_crossings();
   batch.steps = {batch.storage.get(), out_};
   batch.has_cyc = s_.cycles.has_cyc();
   s_.mark = reader_.mark();
@@ -92,8 +95,8 @@ void Walker::follow_packets(uint64_t until) {
     const uint64_t from_ip = after - block.last.size;
     if (block.last.exit == Exit::kConditional) {
       walked_ += block.count;
-      if (s_.time_pending) settle_time();
       const bool taken = ((bits >> --count) & 1) != 0;
+      if (s_.time_pending) settle_time(taken || options_.grain == Grain::kInstructions);
       go(block, taken, after + (block.last.displacement & -int64_t{taken}));
       close(block, from_ip, taken);
     } else if (block.last.exit == Exit::kReturn) {
@@ -307,8 +310,10 @@ bool Walker::check_for_loop() {
 }
 
 void Walker::link(const Block& from, bool taken) {
+  if (alarm_deferred_ && taken) on_alarm();
   const Reach old = reach_;
   move_to(s_.ip);
+  if (alarm_deferred_) reach_ = {};
   if (reach_.size != 0 && old.covers(s_.ip, *block_)) {
     from.successors[taken ? 1 : 0].store(block_, std::memory_order_release);
   }

@@ -82,8 +82,10 @@ class Walker {
   void update_state_flags();
   void estimate_time(uint64_t from, Event& event);
   void read_cycles();
+  void defer_alarm();
   void on_alarm();
   void refresh_context(size_t step);
+  void rename_crossings();
   void watch_scheduler();
 
   // walker_sync.cc
@@ -91,7 +93,7 @@ class Walker {
   void seek_psb();
   void seek_ip(const Packet& packet);
   bool read_psb_group(bool in_sync, uint64_t& ip);
-  void report_psb(uint64_t position, Origin from, bool resumes, unsigned traits = 0);
+  void report_psb(Origin from, bool resumes, unsigned traits = 0);
   bool hop(const Packet& packet);
   void on_gap();
   void restart(uint16_t cause);
@@ -111,17 +113,21 @@ class Walker {
     walked_at_clock_ = walked_;
     if (options_.ticks) batch_->ticks.push_back({static_cast<uint32_t>(step_index()), s_.clock.now()});
   }
-  // Lets the clock's time show, from the step in progress on.
-  [[gnu::always_inline]] void settle_time() { show_time(s_.clock.now()); }
-  [[gnu::always_inline]] void show_time(uint64_t tsc) {
+  // Lets the clock's time show, from the step in progress on. `seen` is whether that step ends here.
+  [[gnu::always_inline]] void settle_time(bool seen = true) { show_time(s_.clock.now(), seen); }
+  [[gnu::always_inline]] void show_time(uint64_t tsc, bool seen = true) {
     s_.time_pending = false;
     if (options_.cycles) [[unlikely]]
       read_cycles();
     s_.time = std::max(s_.time, tsc & time_mask_);
     if (s_.time >= alarm_) [[unlikely]]
-      on_alarm();
+      seen ? on_alarm() : defer_alarm();
   }
   Origin here() const { return {&block_->start, s_.ip}; }
+  const binary::Image* missing_file() const {
+    const binary::Image* image = block_->start.image;
+    return block_->count == 0 && image != nullptr && !image->has_code() ? image : nullptr;
+  }
   Origin nowhere() const { return {&trace_.nowhere().start, 0}; }
   Origin origin_at(uint64_t ip) { return {&finder_.find(ip).block->start, ip}; }
   // perf gives an event that has no instruction of its own the flags of the last branch.
@@ -159,6 +165,7 @@ class Walker {
   code::Flags state_flags_ = 0;
   bool every_block_ = false;
   bool mode_pending_ = false;  // s_.next_mode may differ from s_.mode
+  bool alarm_deferred_ = false;
   bool in_psb_ = false;
   bool must_seek_ = false;
 };

@@ -58,7 +58,9 @@ void Walker::attach(Event event) {
     event.kinds |= Event::kRatio;
     event.ratio = s_.ratio;
   }
-  if (event.kinds == 0 && event.error == ErrorCode::kNone && event.stale == nullptr) return;
+  if (event.kinds == 0 && event.error == ErrorCode::kNone && event.stale == nullptr &&
+      event.missing == nullptr)
+    return;
   event.step = step_index() - 1;
   out_[-1].traits |= Step::kEvent;
   batch_->events.push_back(std::move(event));
@@ -93,8 +95,16 @@ void Walker::read_cycles() {
   if (cycles != 0 || exact) batch_->readings.push_back({static_cast<uint32_t>(step_index()), exact, cycles});
 }
 
+// perf looks at the side band only when it has a sample, so while the walk passes branches that were not
+// taken, the alarm must wait. Without a reach, every branch goes by way of link(), which rings it.
+void Walker::defer_alarm() {
+  alarm_deferred_ = s_.time_pending = true;
+  reach_ = {};
+}
+
 // The time has reached the next change in the side band, or the end of a window.
 void Walker::on_alarm() {
+  alarm_deferred_ = false;
   s_.tracker.advance(trace_, *stream_, s_.time);
   refresh_context(step_index());
   alarm_ = s_.tracker.valid_until();
@@ -120,6 +130,20 @@ void Walker::refresh_context(size_t step) {
   finder_.look_through(context.thread, s_.mode.width, s_.mode.guest);
   if (reach_.size != 0 && finder_.find(s_.ip).block != block_) reach_ = {};
   if (reach_.size != 0) reach_ = finder_.find(s_.ip).reach;
+}
+
+// perf names both ends of the step at which the thread changes by the new thread's mappings.
+void Walker::rename_crossings() {
+  for (const Context& context : batch_->contexts) {
+    if (context.step >= step_index() || !batch_->storage[context.step].is(Step::kClosing)) continue;
+    Step& step = batch_->storage[context.step];
+    const machine::Region* region = context.thread.find(step.from_ip);
+    const binary::Image* image = region != nullptr ? region->image : nullptr;
+    const uint64_t offset = region != nullptr ? step.from_ip - region->bias : 0;
+    if (image != step.from->image || offset != step.from->offset) {
+      step.from = &trace_.graphs().misplaced(code::Block::ending_at(*step.from), image, offset).end;
+    }
+  }
 }
 
 // Looks over the steps of the last packet for the scheduler's landmarks. They are all in the kernel,

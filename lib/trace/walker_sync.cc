@@ -42,7 +42,8 @@ bool precedes_tip(Lookahead ahead) {
 }  // namespace
 
 WalkState Walker::cold_state(const Trace& trace, const Stream& stream, uint64_t position) {
-  WalkState state{.mark = {.position = position, .segment = stream.segment_at(position)}};
+  WalkState state{.mark = {.position = position, .segment = stream.segment_at(position)},
+                  .psb_position = position};
   const Segment& segment = stream.segments()[state.mark.segment];
   state.clock.restart(segment.reference);
   if (!trace.timed()) {
@@ -55,7 +56,7 @@ WalkState Walker::cold_state(const Trace& trace, const Stream& stream, uint64_t 
 }
 
 void Walker::on_psb() {
-  const uint64_t position = reader_.position() - kPsbBytes.size();
+  s_.psb_position = reader_.position() - kPsbBytes.size();
   const std::optional<Packet> fup = config_.branches ? find_psb_fup(reader_.ahead()) : std::nullopt;
   if (fup) {
     const uint64_t ip = s_.last_ip.take(*fup);
@@ -66,7 +67,7 @@ void Walker::on_psb() {
   }
   uint64_t ip = 0;
   if (!read_psb_group(true, ip)) return;
-  report_psb(position, origin_at(ip), false);
+  report_psb(origin_at(ip), false);
 }
 
 void Walker::seek_psb() {
@@ -74,14 +75,13 @@ void Walker::seek_psb() {
     absorb(reader_.next());
     return;
   }
-  const uint64_t position = reader_.position();
   reader_.next();
   s_.tracing = false;
   s_.sync = Sync::kFollowing;
   move_to(0);
   uint64_t ip = 0;
   if (!read_psb_group(false, ip)) return;
-  report_psb(position, here(), false);
+  report_psb(here(), false);
   if (options_.quick != 0 && ip != 0) report({}, here(), stale_flags(), Step::kInstruction);
 }
 
@@ -124,13 +124,14 @@ bool Walker::read_psb_group(bool in_sync, uint64_t& ip) {
 }
 
 // A PSB+ has the time of its TSC packet, even if the clock is already past it.
-void Walker::report_psb(uint64_t position, Origin from, bool resumes, unsigned traits) {
+void Walker::report_psb(Origin from, bool resumes, unsigned traits) {
   const uint64_t time = s_.clock.last_tsc() != 0 ? s_.clock.last_tsc() : s_.clock.now();
-  Event event{.kinds = Event::kPsb, .psb_position = position};
+  Event event{.kinds = Event::kPsb, .psb_position = s_.psb_position};
   show_time(time);
   if (resumes && s_.ip < trace_.machine().kernel_start()) estimate_time(time, event);
   s_.time_pending = true;
   move_to(s_.ip);  // the thread may be another now
+  if (from.ip == s_.ip && s_.last_block == nullptr) event.missing = missing_file();
   report(std::move(event), origin_at(from.ip), stale_flags(), traits | (resumes ? Step::kTarget : 0));
 }
 
@@ -142,18 +143,22 @@ void Walker::seek_ip(const Packet& packet) {
     return;
   }
   if (packet.kind == kPsb) {
-    const uint64_t position = reader_.position() - kPsbBytes.size();
+    s_.psb_position = reader_.position() - kPsbBytes.size();
     uint64_t ip = 0;
     if (!read_psb_group(false, ip)) return;
     if (s_.ip != 0) s_.sync = Sync::kFollowing;
-    report_psb(position, nowhere(), s_.ip != 0);
+    report_psb(nowhere(), s_.ip != 0);
     if (s_.sync == Sync::kNeedsFullIp) s_.last_ip = {};
   } else if (packet.carries_ip()) {
     const PacketKind claimant = reader_.previous();
     if (packet.kind == kTipPge) begin_tracing();
     if (packet.kind != kFup) s_.tracing = packet.kind != kTipPgd;
     const uint64_t ip = s_.last_ip.can_expand(packet) ? s_.last_ip.take(packet) : s_.ip;
-    if (ip == 0) return;
+    if (ip == 0) {
+      // The periods of time begin afresh after it.
+      if (packet.kind == kTipPgd && options_.ticks) push(nowhere(), *block_, 0, flag::kTraceEnd, 0);
+      return;
+    }
     s_.sync = Sync::kFollowing;
     settle_time();
     transfer(nowhere(), ip,
@@ -180,11 +185,11 @@ void Walker::seek_ip(const Packet& packet) {
 // is to the packet.
 bool Walker::hop(const Packet& packet) {
   if (packet.kind == kPsb) {
-    const uint64_t position = reader_.position() - kPsbBytes.size();
+    s_.psb_position = reader_.position() - kPsbBytes.size();
     uint64_t ip = 0;
     if (!read_psb_group(true, ip)) return true;
     if (ip != 0) move_to(ip);
-    report_psb(position, origin_at(ip), false, ip != 0 ? Step::kInstruction : 0);
+    report_psb(origin_at(ip), false, ip != 0 ? Step::kInstruction : 0);
     return true;
   }
   if (options_.quick > 1 && packet.kind < kGap) {
@@ -261,9 +266,7 @@ void Walker::fail_at(const code::Block& block) {
 void Walker::fail(ErrorCode error, Sync sync, unsigned traits) {
   Event event{.error = error};
   const Origin from = here();
-  if (error == ErrorCode::kNoInstruction && from.site->image != nullptr && !from.site->image->has_code()) {
-    event.missing = from.site->image;
-  }
+  if (error == ErrorCode::kNoInstruction) event.missing = missing_file();
   if (trace_.timed())
     event.error_time = s_.clock.estimate(s_.clock.now(), walked_ - walked_at_clock_, config_);
   s_.sync = sync;
@@ -275,9 +278,10 @@ void Walker::fail(ErrorCode error, Sync sync, unsigned traits) {
   }
   if (sync == Sync::kNeedsFullIp) s_.last_ip = {};
   push(from, *block_, s_.ip, 0, traits | Step::kError);
-  // A missing file is reported once only, and the time must not depend on which chunk met it first.
+  // A missing file is reported only at first, and the time must not depend on which chunk met it first.
   if (trace_.timed() && event.missing == nullptr) s_.time = event.error_time;
   s_.time_pending = true;
+  if (s_.time >= alarm_) defer_alarm();
   attach(std::move(event));
 }
 
