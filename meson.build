@@ -15,6 +15,11 @@ if cxx.get_id() == 'gcc'
   add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
 endif
 
+# The sanitizers' run-time is not ready when the loader chooses among versions of a function.
+if get_option('b_sanitize') != 'none'
+  add_project_arguments('-DPTSCRIPT_SANITIZED', language: 'cpp')
+endif
+
 fmt = dependency('fmt')
 threads = dependency('threads')
 libipt = cxx.find_library('ipt', has_headers: 'intel-pt.h')

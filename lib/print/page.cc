@@ -6,20 +6,30 @@ namespace ptscript::print {
 namespace {
 
 // The synthesizer's sink, for runs that depend on nothing before them.
-template <bool kSelects>
 struct Lines {
   Printer& printer;
-  const samples::Selection& selection;
+  const samples::Selection* places;  // null if every place is selected
 
-  void prefetch(const trace::Step& step) const {
-    Printer::prefetch(*step.from);
-    if (!kSelects) Printer::prefetch(*step.to);
+  [[gnu::always_inline]] void prefetch(const trace::Step& soon, const trace::Step& later) const {
+    Printer::prefetch_site(*later.from);
+    if (places != nullptr) return;
+    Printer::prefetch_site(*later.to);
+    Printer::prefetch_text(*soon.from);
+    Printer::prefetch_text(*soon.to);
   }
   void on_step(const trace::Step& /*step*/, const trace::Event* /*event*/) const {}
   [[gnu::always_inline]] void on_sample(const samples::Sample& sample, samples::Position /*position*/) const {
-    if (!kSelects || selection.allows(*sample.site, sample.ip)) printer.print(sample);
+    if (places == nullptr || places->allows(*sample.site, sample.ip)) printer.print(sample);
   }
 };
+
+// A line is mostly copying, which wide registers halve. The loader picks the version for the processor.
+#if defined(__x86_64__) && !defined(PTSCRIPT_SANITIZED)
+[[gnu::target_clones("avx2", "default")]]
+#endif
+void format_run(const samples::Synthesizer& synthesizer, const samples::Run& run, Lines lines) {
+  synthesizer.expand(run, lines);
+}
 
 }  // namespace
 
@@ -100,12 +110,8 @@ void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer*
         next_sample->first.past = &next_sample->second;
         printer.print(next_sample->first);
       }
-    } else if (selection.judges_places()) {
-      Lines<true> lines{printer, selection};
-      synthesizer->expand(item, lines);
     } else {
-      Lines<false> lines{printer, selection};
-      synthesizer->expand(item, lines);
+      format_run(*synthesizer, item, {printer, selection.judges_places() ? &selection : nullptr});
     }
   }
   items_.clear();

@@ -3,7 +3,6 @@
 #include <fmt/chrono.h>
 #include <fmt/compile.h>
 
-#include "print/digits.h"
 #include "print/records/spelling.h"
 #include "samples/selection.h"
 
@@ -11,8 +10,6 @@ namespace ptscript::print {
 namespace {
 
 using recording::RecordType;
-
-constexpr uint64_t kSecond = 1'000'000'000;
 
 // The CPU mode is a number, which perf tests as if it were bits.
 std::string misc_letters(uint16_t misc, RecordType type) {
@@ -92,6 +89,7 @@ void Prefix::build(const Layout& layout, const trace::Context& context, uint16_t
   mendable_ = !layout.fields.has(Field::kTod);
   nanoseconds_ = layout.style.nanoseconds;
   second_ = shown_time - shown_time % kSecond;
+  microsecond_ = shown_time % kSecond / 1000;
   period_ = period;
 
   text_.clear();
@@ -101,23 +99,6 @@ void Prefix::build(const Layout& layout, const trace::Context& context, uint16_t
   text_ += layout.event;
   size_ = text_.size();
   text_.resize(size_ + kSlack);
-}
-
-bool Prefix::update(uint64_t time, uint64_t period) {
-  if (!mendable_ || period != period_) return false;
-  if (time_end_ == 0) return true;
-  const uint64_t fraction = time - second_;
-  if (fraction >= kSecond) return false;
-  char* const end = &text_[time_end_];
-  if (nanoseconds_) {
-    end[-9] = static_cast<char>('0' + fraction / 100'000'000);
-    const uint64_t digits = eight_digits(fraction % 100'000'000);
-    std::memcpy(end - 8, &digits, 8);
-  } else {
-    const uint64_t digits = eight_digits(fraction / 1000) >> 16 | uint64_t{':' | ' ' << 8} << 48;
-    std::memcpy(end - 6, &digits, 8);
-  }
-  return true;
 }
 
 }  // namespace ptscript::print

@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <string>
 
+#include "print/digits.h"
 #include "print/layout.h"
 
 namespace ptscript::print {
+
+inline constexpr uint64_t kSecond = 1'000'000'000;
 
 // What the start of a line is made of.
 struct Heading {
@@ -40,7 +43,22 @@ class Prefix {
   void build(const Layout& layout, const trace::Context& context, uint16_t misc, uint64_t time,
              uint64_t shown_time, uint64_t period);
   // Returns false if it must be built anew.
-  bool update(uint64_t time, uint64_t period);
+  [[gnu::always_inline]] bool update(uint64_t time, uint64_t period) {
+    const uint64_t fraction = time - second_;
+    if (!mendable_ || period != period_) return false;
+    if (time_end_ == 0) return true;
+    if (fraction >= kSecond) return false;
+    char* const end = &text_[time_end_];
+    if (nanoseconds_) {
+      end[-9] = static_cast<char>('0' + fraction / 100'000'000);
+      const uint64_t digits = eight_digits(fraction % 100'000'000);
+      std::memcpy(end - 8, &digits, 8);
+    } else if (std::exchange(microsecond_, fraction / 1000) != fraction / 1000) {
+      const uint64_t digits = eight_digits(microsecond_) >> 16 | uint64_t{':' | ' ' << 8} << 48;
+      std::memcpy(end - 6, &digits, 8);
+    }
+    return true;
+  }
 
  private:
   std::string text_;
@@ -55,6 +73,7 @@ class Prefix {
   bool nanoseconds_ = false;
   size_t time_end_ = 0;  // just after its last digit; 0 if there is no time
   uint64_t second_ = 0;  // the start of the one that is shown
+  uint64_t microsecond_ = 0;
   uint64_t period_ = 0;
 };
 

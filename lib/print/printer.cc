@@ -17,22 +17,14 @@ void Printer::select_prefix(const samples::Sample& sample) {
     layout_ = &layouts_[source_->index];
     const Fields fields = layout_->fields;
     const auto has = [&](Slot slot) { return !layout_->in(slot).empty(); };
+    const auto bit = [](bool on, Shape value) { return on ? value : 0; };
     const bool ip = fields.has(Field::kIp) && !layout_->shows_callchain;
-    const bool line = ip && fields.has(Field::kSrcLine);
-    shape_ = {.hidden = fields.empty(),
-              .flags = layout_->style.flags,
-              .lead = has(Slot::kLead) || layout_->shows_callchain,
-              .ip = ip,
-              .target = layout_->shows_target,
-              .more = line || has(Slot::kMiddle) || layout_->shows_instruction || has(Slot::kTail),
-              .middle = has(Slot::kMiddle),
-              .branch = layout_->is_branch,
-              .instruction = layout_->shows_instruction,
-              .tail = has(Slot::kTail),
-              .below = has(Slot::kBelow),
-              .keeps = layout_->keeps_text,
-              .parts = static_cast<uint8_t>((fields.has_any({Field::kSym, Field::kDso}) ? kNames : 0) |
-                                            (line ? kLine : 0))};
+    shape_ = bit(fields.has_any({Field::kSym, Field::kDso}), kNames) |
+             bit(ip && fields.has(Field::kSrcLine), kLine) | bit(layout_->shows_instruction, kInstruction) |
+             bit(fields.empty(), kHidden) | bit(layout_->keeps_text, kKeeps) |
+             bit(layout_->is_branch, kIsBranch) | bit(layout_->style.flags, kFlags) | bit(ip, kIp) |
+             bit(layout_->shows_target, kTarget) | bit(has(Slot::kLead) || layout_->shows_callchain, kLead) |
+             bit(has(Slot::kMiddle), kMiddle) | bit(has(Slot::kTail), kTail) | bit(has(Slot::kBelow), kBelow);
   }
   context_ = sample.context;
   time_ = sample.time;
@@ -45,6 +37,8 @@ void Printer::select_prefix(const samples::Sample& sample) {
   }
 }
 
+void Printer::write_any_line(const samples::Sample& sample) { write_line(shape_, sample); }
+
 void Printer::spell_flags(code::Flags flags) {
   FlagsText& text = flags_[(flags ^ flags >> 7) % flags_.size()];
   text.flags = flags;
@@ -54,9 +48,9 @@ void Printer::spell_flags(code::Flags flags) {
 const Printer::Text* Printer::make_text(const code::Site& site, uint8_t parts,
                                         const code::Instruction* instruction, uint64_t ip) {
   const auto* old =
-      shape_.keeps ? static_cast<const Text*>(site.text.load(std::memory_order_acquire)) : nullptr;
+      layout_->keeps_text ? static_cast<const Text*>(site.text.load(std::memory_order_acquire)) : nullptr;
   // If it has the part already, that was made for another address, and is left for that one.
-  const bool keep = shape_.keeps && (old == nullptr || (old->parts & parts) != parts);
+  const bool keep = layout_->keeps_text && (old == nullptr || (old->parts & parts) != parts);
   Text text = keep && old != nullptr ? *old : Text{};
   text.parts |= parts;
 
@@ -70,13 +64,13 @@ const Printer::Text* Printer::make_text(const code::Site& site, uint8_t parts,
     const bool disassembled = layout_->fields.has(Field::kDisasm) || layout_->style.disassemble_bytes;
     text.absolute =
         disassembled && instruction != nullptr && code::is_relative(instruction->bytes(), instruction->mode);
-    text.ip = ip;
+    text.instruction = scratch_.size() - text.names - text.line;
+    if (text.absolute) scratch_.append(reinterpret_cast<const char*>(&ip), sizeof ip);
   } else if ((text.parts & kInstruction) != 0) {
-    scratch_.append(old->data() + old->names + old->line, old->instruction);
+    scratch_.append(old->data() + old->names + old->line, old->instruction + (old->absolute ? sizeof ip : 0));
   }
-  text.instruction = scratch_.size() - text.names - text.line;
 
-  const size_t count = 2 + (scratch_.size() + kStride) / sizeof(Text);
+  const size_t count = 2 + std::max(scratch_.size() + kStride, kLeastCopy) / sizeof(Text);
   Text* made = nullptr;
   if (keep) {
     made = static_cast<Text*>(kept_texts_.allocate(count * sizeof(Text), alignof(Text)));

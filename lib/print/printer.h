@@ -26,7 +26,13 @@ class Printer {
     context_ = nullptr;  // a batch may have been used again
   }
 
-  static void prefetch(const code::Site& site) { __builtin_prefetch(&site.text); }
+  // A line waits mostly for memory: for its two Sites, and then for their text. These ask for both early.
+  [[gnu::always_inline]] static void prefetch_site(const code::Site& site) { __builtin_prefetch(&site.text); }
+  [[gnu::always_inline]] static void prefetch_text(const code::Site& site) {
+    const auto text = reinterpret_cast<uintptr_t>(site.text.load(std::memory_order_relaxed));
+    __builtin_prefetch(reinterpret_cast<const void*>(text));
+    __builtin_prefetch(reinterpret_cast<const void*>(text + 64));
+  }
 
   [[gnu::always_inline]] void print(const samples::Sample& sample) {
     if (sample.source != source_ || sample.context != context_ || sample.record != nullptr) [[unlikely]] {
@@ -34,48 +40,44 @@ class Printer {
     } else if (sample.time != time_ || sample.period != period_ || sample.past != nullptr) {
       time_ = sample.time;
       period_ = sample.period;
-      if (!prefix_->update(sample.past != nullptr ? sample.past->shown_time : time_, period_))
+      if (!prefix_->update(sample.past != nullptr ? sample.past->shown_time : time_, period_)) [[unlikely]] {
         select_prefix(copy_of(sample));
-    }
-    const Shape shape = shape_;
-    if (shape.hidden) return;
-
-    const Text* names = shape.ip ? text_at(*sample.site, shape.parts) : no_text_.data();
-    const Text* target = shape.target ? text_at(*sample.target, shape.parts & kNames) : no_text_.data();
-    char* at = out_->claim(prefix_->size() + names->names + target->names + kFixedRoom);
-    at = put(at, prefix_->data(), prefix_->size());
-    if (shape.flags) at = put_flags(at, sample.flags);
-    if (shape.lead) [[unlikely]]
-      at = write_slot(at, Slot::kLead, copy_of(sample), names->names + target->names);
-    if (shape.ip) {
-      *at = ' ';
-      at = put(put_address(at + 1, sample.ip), names->data(), names->names);
-    }
-    if (shape.target) {
-      std::memcpy(at, " => ", 4);
-      at = put(put_address(at + 4, sample.addr), target->data(), target->names);
-    }
-    if (shape.more) {
-      if (shape.middle && shape.branch) [[unlikely]]
-        at = write_slot(at, Slot::kMiddle, copy_of(sample));
-      at = put_checked(at, names->data() + names->names, names->line);
-      if (shape.middle && !shape.branch) [[unlikely]]
-        at = write_slot(at, Slot::kMiddle, copy_of(sample));
-      if (shape.instruction) {
-        const Text* text = instruction_text(sample.instruction, sample.ip);
-        at = put_checked(at, text->data() + text->names + text->line, text->instruction);
       }
-      if (shape.tail) [[unlikely]]
-        at = write_slot(at, Slot::kTail, copy_of(sample));
     }
-    *at++ = '\n';
-    if (shape.below) [[unlikely]]
-      at = write_slot(at, Slot::kBelow, copy_of(sample));
-    out_->commit(at);
+    // Given a constant, the compiler drops what a line of that shape does not need.
+    constexpr Shape kBranch = kKeeps | kIp | kTarget | kIsBranch;
+    switch (shape_) {
+      case kBranch | kNames:
+        return write_line(kBranch | kNames, sample);
+      case kBranch | kNames | kFlags:
+        return write_line(kBranch | kNames | kFlags, sample);
+      case kBranch:
+        return write_line(kBranch, sample);
+      case kKeeps | kIp | kNames | kInstruction:
+        return write_line(kKeeps | kIp | kNames | kInstruction, sample);
+      default:
+        return write_any_line(copy_of(sample));
+    }
   }
 
  private:
-  enum Part : uint8_t { kNames = 1, kLine = 2, kInstruction = 4 };
+  // What the printer needs to know of a layout.
+  using Shape = uint32_t;
+  enum : Shape {
+    kNames = 1 << 0,  // these three are also the parts of a Text
+    kLine = 1 << 1,
+    kInstruction = 1 << 2,
+    kHidden = 1 << 3,
+    kKeeps = 1 << 4,
+    kIsBranch = 1 << 5,
+    kFlags = 1 << 6,
+    kIp = 1 << 7,
+    kTarget = 1 << 8,
+    kLead = 1 << 9,
+    kMiddle = 1 << 10,
+    kTail = 1 << 11,
+    kBelow = 1 << 12,
+  };
 
   // The text for a place. Its parts follow it in memory, one after the other.
   struct Text {
@@ -83,35 +85,77 @@ class Printer {
     uint32_t line = 0;
     uint16_t instruction = 0;
     uint8_t parts = 0;
-    bool absolute = false;  // the instruction's text holds only at `ip`
-    uint64_t ip = 0;
+    bool absolute = false;  // the instruction's text holds only at one address, which follows it
 
     const char* data() const { return reinterpret_cast<const char*>(this + 1); }
+    bool holds_at(uint64_t ip) const {
+      return !absolute || std::memcmp(data() + names + line + instruction, &ip, sizeof ip) == 0;
+    }
   };
 
-  // What the printer needs to know of a layout, in a form that fits in registers.
-  struct Shape {
-    bool hidden, flags, lead, ip, target, more, middle, branch, instruction, tail, below, keeps;
-    uint8_t parts;
-  };
-
-  static constexpr size_t kStride = 64;
+  static constexpr size_t kStride = 32;
+  static constexpr size_t kLeastCopy = 3 * kStride;
   // For flags, addresses, punctuation, and what put() writes past the end.
-  static constexpr size_t kFixedRoom = 4 * kStride;
+  static constexpr size_t kFixedRoom = 256;
+
+  [[gnu::always_inline]] void write_line(const Shape shape, const samples::Sample& sample) {
+    const auto has = [shape](Shape bits) { return (shape & bits) != 0; };
+    if (has(kHidden)) return;
+    const Text* own =
+        has(kIp) && has(kNames | kLine) ? text_at(*sample.site, shape & ~kInstruction) : nullptr;
+    const Text* target =
+        has(kTarget) && has(kNames) ? text_at(*sample.target, shape & ~(kLine | kInstruction)) : nullptr;
+    const size_t own_size = has(kIp) && has(kNames) ? own->names : 0;
+    const size_t target_size = has(kTarget) && has(kNames) ? target->names : 0;
+    const Prefix& prefix = *prefix_;
+    TextBuffer& out = *out_;
+
+    char* at = out.claim(prefix.size() + own_size + target_size + kFixedRoom);
+    at = put(at, prefix.data(), prefix.size());
+    if (has(kFlags)) at = put_flags(at, sample.flags);
+    if (has(kLead)) at = write_slot(at, Slot::kLead, copy_of(sample), own_size + target_size);
+    if (has(kIp)) {
+      *at = ' ';
+      at = put_address(at + 1, sample.ip);
+      if (has(kNames)) at = put(at, own->data(), own_size);
+    }
+    if (has(kTarget)) {
+      std::memcpy(at, " => ", 4);
+      at = put_address(at + 4, sample.addr);
+      if (has(kNames)) at = put(at, target->data(), target_size);
+    }
+    if (has(kMiddle) && has(kIsBranch)) at = write_slot(at, Slot::kMiddle, copy_of(sample));
+    if (has(kLine)) at = put_checked(at, own->data() + own->names, own->line);
+    if (has(kMiddle) && !has(kIsBranch)) at = write_slot(at, Slot::kMiddle, copy_of(sample));
+    if (has(kInstruction)) {
+      const Text* text = instruction_text(sample.instruction, sample.ip, shape);
+      at = put_checked(at, text->data() + text->names + text->line, text->instruction);
+    }
+    if (has(kTail)) at = write_slot(at, Slot::kTail, copy_of(sample));
+    *at++ = '\n';
+    if (has(kBelow)) at = write_slot(at, Slot::kBelow, copy_of(sample));
+    out.commit(at);
+  }
+  void write_any_line(const samples::Sample& sample);
 
   // Passing the sample itself to a function that is not inlined would force it into memory on every line.
   static samples::Sample copy_of(const samples::Sample& sample) { return sample; }
 
-  // Copies in whole strides, so it reads and writes past both ends.
-  [[gnu::always_inline]] static char* put(char* to, const char* from, size_t size) {
-    std::memcpy(to, from, kStride);
-    for (size_t done = kStride; done < size; done += kStride) std::memcpy(to + done, from + done, kStride);
+  // Copies whole strides, and at least `least` bytes, so it reads and writes past both ends.
+  [[gnu::always_inline]] static char* put(char* to, const char* from, size_t size,
+                                          size_t least = kLeastCopy) {
+    using Stride = char __attribute__((vector_size(kStride), aligned(1), may_alias));
+    size_t done = 0;
+    const auto copy = [&] {
+      *reinterpret_cast<Stride*>(to + done) = *reinterpret_cast<const Stride*>(from + done);
+    };
+    for (; done < least; done += kStride) copy();
+    for (; done < size; done += kStride) copy();
     return to + size;
   }
   [[gnu::always_inline]] char* put_checked(char* at, const char* from, size_t size) {
-    if (size == 0) return at;
     out_->commit(at);
-    return put(out_->claim(size + kFixedRoom), from, size);
+    return put(out_->claim(size + kFixedRoom), from, size, kStride);
   }
   [[gnu::always_inline]] char* put_flags(char* at, code::Flags flags) {
     const FlagsText& text = flags_[(flags ^ flags >> 7) % flags_.size()];
@@ -121,18 +165,18 @@ class Printer {
     return at + text.text.size();
   }
 
-  [[gnu::always_inline]] const Text* text_at(const code::Site& site, uint8_t parts) {
-    if (parts == 0) return no_text_.data();
+  [[gnu::always_inline]] const Text* text_at(const code::Site& site, Shape shape) {
+    const uint8_t parts = shape & (kNames | kLine);
     const auto* text = static_cast<const Text*>(site.text.load(std::memory_order_acquire));
-    if (text != nullptr && (text->parts & parts) == parts && shape_.keeps) [[likely]]
+    if ((shape & kKeeps) != 0 && text != nullptr && (text->parts & parts) == parts) [[likely]]
       return text;
     return make_text(site, parts, nullptr, 0);
   }
-  [[gnu::always_inline]] const Text* instruction_text(const code::Instruction* instruction, uint64_t ip) {
-    if (instruction != nullptr && shape_.keeps) [[likely]] {
+  [[gnu::always_inline]] const Text* instruction_text(const code::Instruction* instruction, uint64_t ip,
+                                                      Shape shape) {
+    if (instruction != nullptr && (shape & kKeeps) != 0) [[likely]] {
       const auto* text = static_cast<const Text*>(instruction->site.text.load(std::memory_order_acquire));
-      if (text != nullptr && (text->parts & kInstruction) != 0 && (!text->absolute || text->ip == ip))
-          [[likely]]
+      if (text != nullptr && (text->parts & kInstruction) != 0 && text->holds_at(ip)) [[likely]]
         return text;
     }
     return make_text(instruction != nullptr ? instruction->site : no_site_, kInstruction, instruction, ip);
@@ -156,7 +200,7 @@ class Printer {
   uint64_t time_ = 0;
   uint64_t period_ = 0;
   Prefix* prefix_ = nullptr;
-  Shape shape_{};
+  Shape shape_ = 0;
 
   const Layout* layout_ = nullptr;
 
@@ -166,7 +210,7 @@ class Printer {
   std::pmr::monotonic_buffer_resource kept_texts_;
   std::array<std::vector<Text>, 4> passing_texts_;  // a line has three at most
   size_t passing_count_ = 0;
-  std::array<Text, 2 + kStride / sizeof(Text)> no_text_{};
+
   code::Site no_site_;
   std::string scratch_;
   CallchainPrinter callchains_;

@@ -8,12 +8,9 @@ namespace {
 using trace::ErrorCode;
 using trace::Step;
 
-// The first of `steps[begin, end)` whose time is at least `time`. Their times do not fall. When many CPUs
-// run at once it is one of the very first, and otherwise it is seldom there at all.
+// The first of `steps[begin, end)` whose time is at least `time`. Their times do not fall.
 uint32_t first_at(std::span<const Step> steps, uint32_t begin, uint32_t end, uint64_t time) {
-  uint32_t stride = 1;
-  for (; begin + stride <= end && steps[begin + stride - 1].time < time; stride *= 2) begin += stride;
-  const auto rest = steps.subspan(begin, std::min(stride - 1, end - begin));
+  const auto rest = steps.subspan(begin, end - begin);
   return begin + (std::ranges::lower_bound(rest, time, {}, &Step::time) - rest.begin());
 }
 
@@ -109,7 +106,7 @@ bool Merger::load(uint32_t stream) {
   if (!flow->batch) return false;
   lane.sampler.prepare(*flow);
   lane.flow = std::move(flow);
-  lane.unit = lane.event = lane.context = 0;
+  lane.unit = lane.event = lane.context = lane.time = 0;
   return true;
 }
 
@@ -143,7 +140,12 @@ bool Merger::advance(uint32_t stream, uint64_t limit) {
     uint32_t end = batch.steps.size();
     if (lane.event < batch.events.size()) end = batch.events[lane.event].step;
     if (lane.context + 1 < batch.contexts.size()) end = std::min(end, batch.contexts[lane.context + 1].step);
-    deliver(lane, first_at(batch.steps, lane.unit + 1, end, limit));
+    const std::vector<trace::Tick>& times = batch.times;
+    while (lane.time + 1 < times.size() && times[lane.time + 1].step <= lane.unit) lane.time++;
+    while (times[lane.time].tsc < limit && lane.time + 1 < times.size() && times[lane.time + 1].step < end)
+      lane.time++;
+    if (times[lane.time].tsc >= limit) end = std::max(times[lane.time].step, lane.unit + 1);
+    deliver(lane, end);
   }
 }
 

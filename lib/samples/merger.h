@@ -51,6 +51,7 @@ class Merger {
     uint32_t unit = 0;  // the next to go out
     size_t event = 0;   // the first at or after it
     size_t context = 0;
+    size_t time = 0;
   };
   struct Entry {
     uint64_t time;

@@ -60,7 +60,7 @@ class Sequencer {
   uint64_t show_time(uint64_t time);
 
   // The synthesizer's sink.
-  void prefetch(const trace::Step& /*step*/) {}
+  void prefetch(const trace::Step& /*soon*/, const trace::Step& /*later*/) {}
   void on_sample(const Sample& sample, Position position);
   void on_step(const trace::Step& step, const trace::Event* event) {
     if (event != nullptr && (event->kinds & trace::Event::kRestart) != 0) snapshots_[flow_->stream]++;

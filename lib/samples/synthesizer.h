@@ -20,6 +20,7 @@ struct Position {
 
 // Thread-safe. A sink has:
 //   void on_sample(const Sample&, Position);
+//   void prefetch(const trace::Step& soon, const trace::Step& later);
 //   void on_step(const trace::Step&, const trace::Event*);   after the step's other samples, before its
 //   branch's
 class Synthesizer {
@@ -36,11 +37,15 @@ class Synthesizer {
   [[gnu::always_inline]] void expand(const Run& run, Sink& sink) const {
     if (detailed_) return expand_in_detail(run, sink);
     const trace::Step* steps = run.flow->batch->steps.data();
+    const size_t last = run.flow->batch->steps.size() - 1;
     Sample sample{.source = branches_, .context = run.context};
     uint64_t time = 0;
-    for (uint32_t unit = run.begin; unit != run.end; unit++) {
+    for (size_t unit = run.begin, end = run.end; unit != end; unit++) {
       const trace::Step& step = steps[unit];
-      sink.prefetch(steps[std::min<size_t>(unit + kPrefetchDistance, run.flow->batch->steps.size() - 1)]);
+      if (unit + 2 * kPrefetchDistance <= last) [[likely]] {
+        __builtin_prefetch(&step + 4 * kPrefetchDistance);
+        sink.prefetch(steps[unit + kPrefetchDistance], steps[unit + 2 * kPrefetchDistance]);
+      }
       if (step.is(trace::Step::kEvent | trace::Step::kInstruction)) [[unlikely]] {
         expand_step(run, unit, nullptr, sink);
         continue;
@@ -49,12 +54,12 @@ class Synthesizer {
       if (!is_wanted_branch(step)) continue;
       if (step.time != time) sample.time = time_of(time = step.time);
       set_branch(sample, step);
-      sink.on_sample(sample, {unit, true, 0});
+      sink.on_sample(sample, {static_cast<uint32_t>(unit), true, 0});
     }
   }
 
  private:
-  static constexpr size_t kPrefetchDistance = 12;
+  static constexpr size_t kPrefetchDistance = 8;
 
   uint64_t time_of(uint64_t tsc) const { return timed_ ? scale_.to_time(tsc) : 0; }
   bool is_wanted_branch(const trace::Step& step) const {
@@ -70,17 +75,14 @@ class Synthesizer {
   const code::Instruction* instruction_of(const trace::Step& step, const trace::Event* event) const;
   bool has_probe(const code::Block& block) const;
 
-  // An instruction is a sample for each of `i` and `y`.
+  // For the places that are not worth a copy of the sink's code.
   template <class Sink>
-  [[gnu::always_inline]] void sample_instruction(Sample& sample, Position position, Sink& sink) const {
-    for (const Source* source : periodic_) {
-      sample.source = source;
-      sink.on_sample(sample, position);
-    }
+  [[gnu::noinline]] static void deliver(const Sample& sample, Position position, Sink& sink) {
+    sink.on_sample(sample, position);
   }
 
   template <class Sink>
-  void expand_in_detail(const Run& run, Sink& sink) const {
+  [[gnu::always_inline]] void expand_in_detail(const Run& run, Sink& sink) const {
     const std::span<const trace::Step> steps = run.flow->batch->steps;
     const Pick* pick = std::to_address(std::ranges::lower_bound(run.flow->picks, run.begin, {}, &Pick::unit));
     const Pick* const picks_end = std::to_address(run.flow->picks.end());
@@ -113,10 +115,14 @@ class Synthesizer {
         sample.instruction = &listing[index];
         sample.site = &listing[index].site;
         if (probed && (sample.source = catalog_.probe_within(*sample.site, 1)) != nullptr) {
-          sink.on_sample(sample, {unit, false, index});
+          deliver(Sample(sample), {unit, false, index}, sink);
         }
         if (every_ || (picked(unit) && pick->index == index)) {
-          sample_instruction(sample, {unit, false, index, every_ ? nullptr : pick++}, sink);
+          const Position position{unit, false, index, every_ ? nullptr : pick++};
+          for (const Source* source : periodic_) {
+            sample.source = source;
+            sink.on_sample(sample, position);
+          }
         }
       }
       while (picked(unit)) pick++;
@@ -125,7 +131,7 @@ class Synthesizer {
 
   // All the samples at a step itself, in perf's order.
   template <class Sink>
-  void expand_step(const Run& run, uint32_t unit, const Pick* pick, Sink& sink) const {
+  [[gnu::noinline]] void expand_step(const Run& run, uint32_t unit, const Pick* pick, Sink& sink) const {
     const trace::Step& step = run.flow->batch->steps[unit];
     const trace::Event* event = step.is(trace::Step::kEvent) ? &run.flow->batch->event_at(unit) : nullptr;
     const Position position{unit, true, 0, pick};
@@ -144,18 +150,21 @@ class Synthesizer {
         one.source = catalog_.of(kind.sample);
         if (kind.sample == Kind::kPsb || (sample.ip == 0 && kind.sample != Kind::kInterruptFlag))
           one.flags = 0;
-        sink.on_sample(one, position);
+        deliver(one, position, sink);
       }
     };
     if (event != nullptr) sample_events(kBeforeInstruction);
     if (pick != nullptr || step.is(trace::Step::kInstruction) || (every_ && step.is(trace::Step::kClosing))) {
-      sample_instruction(sample, position, sink);
+      for (const Source* source : periodic_) {
+        sample.source = source;
+        deliver(sample, position, sink);
+      }
     }
     if (event != nullptr) sample_events(kAfterInstruction);
     sink.on_step(step, event);
     if (is_wanted_branch(step)) {
       sample.source = branches_;
-      sink.on_sample(sample, position);
+      deliver(sample, position, sink);
     }
   }
 
@@ -182,7 +191,7 @@ class Synthesizer {
   machine::TscScale scale_;
   const code::Site* nowhere_;
   const Source* branches_;
-  std::vector<const Source*> periodic_;
+  std::vector<const Source*> periodic_;  // for `i` and `y`
   code::Flags wanted_flags_ = 0;
   bool timed_;
   bool every_;

@@ -103,7 +103,7 @@ struct Context {
   machine::ThreadView thread;
 };
 
-// Before the instructions of a step, a packet told the time.
+// A time, from a step on.
 struct Tick {
   uint32_t step;
   uint64_t tsc;
@@ -120,8 +120,11 @@ struct CycleReading {
 struct Batch {
   std::span<Step> steps;
   std::vector<Event> events;
-  std::vector<Context> contexts;       // the first is at step 0
-  std::vector<Tick> ticks;             // with Options::ticks
+  std::vector<Context> contexts;  // the first is at step 0
+  // Where the steps' time changes, so that they need not be read to find it. No step's is later than the last
+  // of these at or before it.
+  std::vector<Tick> times;
+  std::vector<Tick> ticks;  // with Options::ticks: where a packet told the time, before the instructions
   std::vector<CycleReading> readings;  // with Options::cycles
   bool has_cyc = false;
 

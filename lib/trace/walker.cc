@@ -26,6 +26,7 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   reader_.open(stream, s_.mark);
   batch.events.clear();
   batch.contexts.clear();
+  batch.times.assign(1, {0, s_.time});
   batch.ticks.clear();
   batch.readings.clear();
   out_ = batch.storage.get();

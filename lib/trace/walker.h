@@ -108,6 +108,10 @@ class Walker {
     block_ = found.block;
     reach_ = found.reach;
   }
+  void set_time(uint64_t time) {
+    s_.time = time;
+    batch_->times.push_back({static_cast<uint32_t>(step_index()), time});
+  }
   void on_time_told() {
     s_.time_pending = true;
     walked_at_clock_ = walked_;
@@ -119,7 +123,7 @@ class Walker {
     s_.time_pending = false;
     if (options_.cycles) [[unlikely]]
       read_cycles();
-    s_.time = std::max(s_.time, tsc & time_mask_);
+    if ((tsc & time_mask_) > s_.time) set_time(tsc);
     if (s_.time >= alarm_) [[unlikely]]
       seen ? on_alarm() : defer_alarm();
   }

@@ -83,7 +83,7 @@ void Walker::update_state_flags() {
 
 void Walker::estimate_time(uint64_t from, Event& event) {
   if (!trace_.timed()) return;
-  s_.time = s_.clock.estimate(from, walked_ - walked_at_clock_, config_);
+  set_time(s_.clock.estimate(from, walked_ - walked_at_clock_, config_));
   if (s_.time < out_[-1].time) event.kinds |= Event::kTimeFalls;
   if (s_.time >= alarm_) on_alarm();
 }
@@ -164,6 +164,8 @@ void Walker::watch_scheduler() {
         later->time = std::max(later->time, time);
       }
       s_.time = std::max(s_.time, time);
+      while (batch_->times.back().step > watched_) batch_->times.pop_back();
+      batch_->times.push_back({static_cast<uint32_t>(watched_ + 1), s_.time});
       alarm_ = 0;
       refresh_context(watched_ + 1);
     } else if (step.to_ip == 0) {

@@ -215,7 +215,7 @@ bool Walker::hop(const Packet& packet) {
 void Walker::on_gap() {
   const Segment& segment = reader_.segment();
   if (const uint64_t turn = trace_.turn_of(*stream_, segment); !trace_.timed() && turn != s_.time) {
-    s_.time = turn;
+    set_time(turn);
     on_alarm();
     push(nowhere(), *block_, s_.ip, 0, 0);
   }
@@ -279,7 +279,7 @@ void Walker::fail(ErrorCode error, Sync sync, unsigned traits) {
   if (sync == Sync::kNeedsFullIp) s_.last_ip = {};
   push(from, *block_, s_.ip, 0, traits | Step::kError);
   // A missing file is reported only at first, and the time must not depend on which chunk met it first.
-  if (trace_.timed() && event.missing == nullptr) s_.time = event.error_time;
+  if (trace_.timed() && event.missing == nullptr) set_time(event.error_time);
   s_.time_pending = true;
   if (s_.time >= alarm_) defer_alarm();
   attach(std::move(event));
