@@ -128,9 +128,11 @@ class Walker {
       seen ? on_alarm() : defer_alarm();
   }
   Origin here() const { return {&block_->start, s_.ip}; }
-  const binary::Image* missing_file() const {
-    const binary::Image* image = block_->start.image;
-    return block_->count == 0 && image != nullptr && !image->has_code() ? image : nullptr;
+  static const binary::Image* missing_file(Origin place) {
+    const binary::Image* image = place.site->image;
+    return code::Block::starting_at(*place.site).count == 0 && image != nullptr && !image->has_code()
+               ? image
+               : nullptr;
   }
   Origin nowhere() const { return {&trace_.nowhere().start, 0}; }
   Origin origin_at(uint64_t ip) { return {&finder_.find(ip).block->start, ip}; }

@@ -267,7 +267,7 @@ void Walker::on_async(Event event, bool aborted, unsigned traits) {
       if (packet.kind == kTipPge) flags |= flag::kTraceBegin;
       settle_time();
       if (packet.kind == kTipPge) begin_tracing();
-      event.missing = missing_file();
+      event.missing = missing_file(here());
       transfer(packet.kind == kTipPge ? nowhere() : here(), target, flags, traits, std::move(event));
       if (packet.kind != kTipPgd) s_.tracing = true;
       if (options_.quick != 0 && target != 0) report({}, here(), 0, Step::kInstruction);

@@ -131,8 +131,9 @@ void Walker::report_psb(Origin from, bool resumes, unsigned traits) {
   if (resumes && s_.ip < trace_.machine().kernel_start()) estimate_time(time, event);
   s_.time_pending = true;
   move_to(s_.ip);  // the thread may be another now
-  if (from.ip == s_.ip && s_.last_block == nullptr) event.missing = missing_file();
-  report(std::move(event), origin_at(from.ip), stale_flags(), traits | (resumes ? Step::kTarget : 0));
+  from = origin_at(from.ip);
+  if (s_.last_block == nullptr) event.missing = missing_file(from);
+  report(std::move(event), from, stale_flags(), traits | (resumes ? Step::kTarget : 0));
 }
 
 void Walker::seek_ip(const Packet& packet) {
@@ -266,7 +267,7 @@ void Walker::fail_at(const code::Block& block) {
 void Walker::fail(ErrorCode error, Sync sync, unsigned traits) {
   Event event{.error = error};
   const Origin from = here();
-  if (error == ErrorCode::kNoInstruction) event.missing = missing_file();
+  if (error == ErrorCode::kNoInstruction) event.missing = missing_file(from);
   if (trace_.timed())
     event.error_time = s_.clock.estimate(s_.clock.now(), walked_ - walked_at_clock_, config_);
   s_.sync = sync;
