@@ -41,6 +41,7 @@ struct Step {
   uint32_t instructions;
   code::Flags flags;
   uint8_t traits;
+ uint8_t size;  // of the closing instruction, or 0
 
   bool is(unsigned any) const { return (traits & any) != 0; }
 };

@@ -98,8 +98,13 @@ void Walker::follow_packets(uint64_t until) {
       walked_ += block.count;
       const bool taken = ((bits >> --count) & 1) != 0;
       if (s_.time_pending) settle_time(taken || options_.grain == Grain::kInstructions);
-      go(block, taken, after + (block.last.displacement & -int64_t{taken}));
-      close(block, from_ip, taken);
+      if (taken) {
+        go(block, true, after + block.last.displacement);
+        close(block, from_ip, true);
+      } else {
+        go(block, false, after);
+        close(block, from_ip, false);
+      }
     } else if (block.last.exit == Exit::kReturn) {
       walked_ += block.count;
       if (((bits >> --count) & 1) == 0 || s_.returns.empty() || !config_.compresses_returns) [[unlikely]] {
@@ -320,24 +325,22 @@ void Walker::link(const Block& from, bool taken) {
   }
 }
 
-// Ends the step at the branch of `block`, which has been followed. Whether a conditional branch was taken
-// cannot be predicted, so the step is written either way, and kept only if it is wanted.
+// Ends the step at the branch of `block`, which has been followed. 
 [[gnu::always_inline]] inline void Walker::close(const Block& block, uint64_t from_ip, bool taken) {
-  if (out_ == out_end_) [[unlikely]]
-    grow();
-  *out_ = {&block.end,
-           &block_->start,
-           from_ip,
-           s_.ip,
-           s_.time,
-           static_cast<uint32_t>(walked_ - walked_at_step_),
-           static_cast<code::Flags>(block.last.flags | state_flags_),
-           static_cast<uint8_t>(Step::kClosing | (taken ? Step::kBranch : 0))};
-  const uint64_t kept = taken | every_block_;
-  out_ += kept;
-  walked_at_step_ += (walked_ - walked_at_step_) & -kept;
   s_.last_block = &block;
   direct_run_ = 0;
+  if (!taken && !every_block_) return;
+  if (out_ == out_end_) [[unlikely]]
+    grow();
+  *out_++ = {&block.end,
+             &block_->start,
+             from_ip,
+             s_.ip,
+             s_.time,
+             static_cast<uint32_t>(walked_ - walked_at_step_),
+             static_cast<code::Flags>(block.last.flags | state_flags_),
+             static_cast<uint8_t>(Step::kClosing | (taken ? Step::kBranch : 0)), block.last.size};
+  walked_at_step_ = walked_;
 }
 
 [[gnu::always_inline]] inline void Walker::push_call(uint64_t return_address) {
@@ -352,7 +355,7 @@ void Walker::push(Origin from, const Block& to, uint64_t to_ip, code::Flags flag
   *out_++ = {from.site, &to.start,
              from.ip,   to_ip,
              s_.time,   static_cast<uint32_t>(walked_ - walked_at_step_),
-             flags,     static_cast<uint8_t>(traits)};
+             flags,     static_cast<uint8_t>(traits), (traits & Step::kClosing) != 0 ? Block::ending_at(*from.site).last.size : uint8_t{0}};
   walked_at_step_ = walked_;
 }
 
