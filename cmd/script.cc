@@ -113,6 +113,26 @@ Options line_options(ScriptOptions& o) {
   return options;
 }
 
+// perf chooses between two libraries. ptscript has an unwinder of its own, which gives libdw's frames.
+void check_unwind_style(const std::string& list) {
+  for (const std::string_view style : split(list)) {
+    if (style != "libdw" && style != "libunwind")
+      fail("bad --unwind-style={}: it is libdw or libunwind", style);
+  }
+  if (!list.starts_with("libdw"))
+    throw Unsupported(
+        fmt::format("--unwind-style={} is not supported: ptscript unwinds as libdw does", list));
+}
+
+Options recorded_options(ScriptOptions& o) {
+  Options options = {value("unwind-style", "libdw", "the only style there is", check_unwind_style)};
+  add_switch(options, "merge-callchains", o.recorded.merge_callchains,
+             "join deferred call chains to their samples (on; --no-merge-callchains)");
+  add_switch(options, "stitch-lbr", o.recorded.stitch_lbr, "lengthen LBR call chains from earlier samples");
+  add_switch(options, "verbose,v", o.style.verbose, "show how return addresses are signed");
+  return options;
+}
+
 Options selection_options(ScriptOptions& o) {
   samples::Selection& only = o.selection;
   Options options = {
@@ -162,7 +182,8 @@ Options record_options(ScriptOptions& o) {
 int script(const Arguments& arguments) {
   ScriptOptions chosen;
   Options options = input_options(chosen.input);
-  for (const auto& group : {sample_options, line_options, selection_options, record_options}) {
+  for (const auto& group :
+       {sample_options, line_options, recorded_options, selection_options, record_options}) {
     std::ranges::move(group(chosen), std::back_inserter(options));
   }
   for (const Refusal& refusal : kRefusals) {

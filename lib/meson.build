@@ -15,6 +15,8 @@ subdir('trace')
 
 subdir('calls')
 
+subdir('unwind')
+
 subdir('samples')
 
 subdir('print/records')

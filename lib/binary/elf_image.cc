@@ -188,27 +188,29 @@ std::span<const Probe> ElfImage::probes() const {
       [&] { return file() == nullptr ? std::vector<Probe>() : read_probes(*file(), layout()); });
 }
 
+ElfImage::Frames ElfImage::read_frames(const ElfFile* from, const char* name) {
+  Frames frames;
+  const Section* section = from == nullptr ? nullptr : from->section(name);
+  if (section == nullptr) return frames;
+  from->salvage(name, [&] {
+    frames.reader = std::make_unique<ElfReader>(from->contents());
+    frames.section = {frames.reader->bytes(section->index), section->sh_addr};
+    frames.reader->close();
+  });
+  return frames;
+}
+
 FrameSections ElfImage::frame_sections() const {
+  return {eh_frame_.get([&] { return read_frames(file(), ".eh_frame"); }).section,
+          eh_frame_hdr_.get([&] { return read_frames(file(), ".eh_frame_hdr"); }).section};
+}
+
+FrameSection ElfImage::debug_frame() const {
   const auto load = [&] {
-    Frames frames;
-    const auto take = [&](const ElfFile* from, const char* name, FrameSection& into) {
-      const Section* section = from == nullptr ? nullptr : from->section(name);
-      if (section == nullptr) return;
-      from->salvage(name, [&] {
-        auto reader = std::make_unique<ElfReader>(from->contents());
-        into = {reader->bytes(section->index), section->sh_addr};
-        reader->close();
-        frames.readers.push_back(std::move(reader));
-      });
-    };
-    take(file(), ".eh_frame", frames.sections.eh_frame);
-    take(file(), ".eh_frame_hdr", frames.sections.eh_frame_hdr);
-    take(file(), ".debug_frame", frames.sections.debug_frame);
-    if (frames.sections.debug_frame.bytes.empty())
-      take(dwarf_file(), ".debug_frame", frames.sections.debug_frame);
-    return frames;
+    Frames own = read_frames(file(), ".debug_frame");
+    return own.section.bytes.empty() ? read_frames(dwarf_file(), ".debug_frame") : std::move(own);
   };
-  return frames_.get(load).sections;
+  return debug_frame_.get(load).section;
 }
 
 Provenance::Copy ElfImage::copy_of_debug_file(const ElfFile& debug) const {

@@ -35,6 +35,7 @@ class ElfImage : public Image {
   std::vector<std::string> producers() const override;
   std::span<const Probe> probes() const override;
   FrameSections frame_sections() const override;
+  FrameSection debug_frame() const override;
 
  protected:
   const Mapping& mapping() const { return mapping_; }
@@ -52,10 +53,11 @@ class ElfImage : public Image {
 
  private:
   struct Frames {
-    std::vector<std::unique_ptr<ElfReader>> readers;
-    FrameSections sections;
+    std::unique_ptr<ElfReader> reader;
+    FrameSection section;
   };
 
+  static Frames read_frames(const ElfFile* from, const char* name);
   bool in_kernel() const { return kind() == ImageKind::kernel || kind() == ImageKind::module; }
   Demangling demangling() const;
   const DynamicInfo& dynamic_info() const;
@@ -74,7 +76,7 @@ class ElfImage : public Image {
   Lazy<SymbolTable> symbols_;
   Lazy<std::unique_ptr<SourceMap>> source_map_;
   Lazy<std::vector<Probe>> probes_;
-  Lazy<Frames> frames_;
+  Lazy<Frames> eh_frame_, eh_frame_hdr_, debug_frame_;
 };
 
 Architecture architecture_of(const ElfFile* file);

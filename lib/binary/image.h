@@ -66,7 +66,6 @@ struct FrameSection {
 struct FrameSections {
   FrameSection eh_frame;
   FrameSection eh_frame_hdr;
-  FrameSection debug_frame;
 };
 
 // The bytes and names of one mapped thing, addressed by offset: see Placement in library.h.
@@ -129,6 +128,8 @@ class Image {
   // In order of offset.
   virtual std::span<const Probe> probes() const { return {}; }
   virtual FrameSections frame_sections() const { return {}; }
+  // May look for a debug file.
+  virtual FrameSection debug_frame() const { return {}; }
 
  protected:
   Image(ImageKind kind, const ImageNames& raw_names);

@@ -7,43 +7,73 @@
 
 namespace ptscript::print {
 
+namespace {
+
+void append_signing(std::string& out, const unwind::Signing& signing) {
+  using enum unwind::Signing::State;
+  if (signing.state == kUnsigned) return;
+  out += signing.state == kWithSp ? " [signed with SP" : " [signed with SP and PC";
+  if (signing.address != 0) append(out, " at {:x}", signing.address);
+  out += ']';
+}
+
+}  // namespace
+
+samples::Callchains& CallchainPrinter::chains(const Layout& layout) {
+  return chains_ ? *chains_ : chains_.emplace(layout.session, layout.style.max_stack);
+}
+
 void CallchainPrinter::append(const Line& line) {
-  size_t depth = 0;
-  const auto append_all = [&](const auto& addresses) {
-    for (const uint64_t address : addresses) {
-      if (address < recording::context::kLowest && !append_address(line, address, depth)) return;
+  const samples::Sample& sample = line.sample;
+  const bool unmerged = sample.record != nullptr && sample.past->callchain.empty();
+  append_frames(line.out, chains(line.layout).of(sample), line.layout,
+                unmerged ? sample.record->as<recording::Sample>()->deferred_cookie() : std::nullopt);
+}
+
+void CallchainPrinter::append_deferred(std::string& out, const recording::DeferredCallchain& deferred,
+                                       const machine::ThreadView& thread, const Layout& layout) {
+  print::append(out, "DEFERRED CALLCHAIN [cookie: {:x}]", deferred.cookie);
+  if (layout.shows_callchain) {
+    out += '\n';
+    append_frames(out, chains(layout).of(deferred.callchain, thread), layout, std::nullopt);
+  }
+  out += '\n';
+}
+
+void CallchainPrinter::append_frames(std::string& out, std::span<const samples::Frame> frames,
+                                     const Layout& layout, std::optional<uint64_t> cookie) {
+  for (const samples::Frame& frame : frames) {
+    const binary::Image* image = frame.region != nullptr ? frame.region->image : nullptr;
+    const uint64_t offset = image != nullptr ? frame.address - frame.region->bias : 0;
+    std::array<char, 1 + kAddressWidth> start{'\t'};
+    put_address(&start[1],
+                image == nullptr || layout.style.dialect.callchain_addresses ? frame.address : offset);
+    if (frame.address == cookie) {
+      out.append(start.data(), start.size());
+      if (layout.fields.has(Field::kSym)) out += " (cookie)";
+      if (layout.fields.has(Field::kDso)) append_dso(out, {}, layout);
+      out += '\n';
+      continue;
     }
-  };
-  if (line.sample.past != nullptr && !line.sample.past->callchain.empty()) {
-    append_all(line.sample.past->callchain);
-  } else if (line.sample.record != nullptr) {
-    append_all(line.sample.record->as<recording::Sample>()->callchain);
+    std::vector<Text>& texts = known_[{image, offset, &layout}];
+    if (texts.empty())
+      texts = texts_at({image, offset, image != nullptr ? image->symbol_at(offset) : nullptr}, layout);
+    for (const Text& text : texts) {
+      out.append(start.data(), start.size());
+      out += text.text;
+      if (layout.style.verbose && &text == &texts.back()) append_signing(out, frame.signing);
+      out += '\n';
+      if (text.ends_chain) return;
+    }
   }
 }
 
-bool CallchainPrinter::append_address(const Line& line, uint64_t address, size_t& depth) {
-  if (depth++ == line.layout.style.max_stack) return false;
-  const machine::Region* region = line.sample.context->thread.find(address);
-  const uint64_t offset = region != nullptr ? address - region->bias : 0;
-  std::vector<Frame>& frames = known_[{region != nullptr ? region->image : nullptr, offset, &line.layout}];
-  if (frames.empty()) frames = frames_at(Place::at(line.sample.context->thread, address), line.layout);
-  std::array<char, 1 + kAddressWidth> start{'\t'};
-  put_address(&start[1],
-              region == nullptr || line.layout.style.dialect.callchain_addresses ? address : offset);
-  for (const Frame& frame : frames) {
-    line.out.append(start.data(), start.size());
-    line.out += frame.text;
-    if (frame.ends_chain) return false;
-  }
-  return true;
-}
-
-std::vector<CallchainPrinter::Frame> CallchainPrinter::frames_at(const Place& place, const Layout& layout) {
+std::vector<CallchainPrinter::Text> CallchainPrinter::texts_at(const Place& place, const Layout& layout) {
   std::vector<binary::SourceFrame> sources;
   if (layout.style.inlines && place.symbol != nullptr && place.has_source(layout.style))
     sources = place.image->source_at(place.offset);
   if (sources.empty()) sources.emplace_back();
-  std::vector<Frame> frames;
+  std::vector<Text> texts;
   for (const binary::SourceFrame& source : sources) {
     std::string text;
     const std::string_view name = source.inlined            ? source.function
@@ -62,10 +92,10 @@ std::vector<CallchainPrinter::Frame> CallchainPrinter::frames_at(const Place& pl
     } else if (layout.fields.has(Field::kSrcLine)) {
       append_source_line(text, place, layout.style);
     }
-    text += source.inlined ? " (inlined)\n" : "\n";
-    frames.push_back({std::move(text), std::ranges::count(layout.style.stop_at, name) != 0});
+    if (source.inlined) text += " (inlined)";
+    texts.push_back({std::move(text), std::ranges::count(layout.style.stop_at, name) != 0});
   }
-  return frames;
+  return texts;
 }
 
 }  // namespace ptscript::print

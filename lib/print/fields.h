@@ -108,6 +108,7 @@ struct Style {
   bool full_source_path = false;
   bool kernel_path = false;
   bool disassemble_bytes = false;  // --xed
+  bool verbose = false;
   int dso_width = 0;
 
   size_t max_stack = 127;

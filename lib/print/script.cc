@@ -17,6 +17,10 @@ using trace::ErrorCode;
 
 constexpr Fields kInstructionFields = {Field::kInsn, Field::kInsnLen, Field::kDisasm};
 
+bool wants_instructions(const ScriptOptions& options) {
+  return options.fields.wants_any(kInstructionFields) || options.sequence.gate != nullptr;
+}
+
 // Works out what each option implies for the others.
 void complete(ScriptOptions& options, const recording::Recording& recording) {
   options.style.dialect = options.dialect.value_or(Dialect::of_recorder(recording.features().perf_version));
@@ -27,6 +31,9 @@ void complete(ScriptOptions& options, const recording::Recording& recording) {
   if (!options.itrace.given && !options.probes) options.itrace.add_defaults();
   if (!options.itrace.given && options.probes) options.itrace.errors = true;
   if (options.itrace.callchain || options.itrace.add_callchain) options.style.callchains = true;
+  if (options.itrace.callchain)
+    options.style.max_stack = std::max<size_t>(options.style.max_stack, options.itrace.callchain_size);
+  options.recorded.instructions = wants_instructions(options);
   options.sequence.periods = options.fields.wants(Field::kPeriod);
   options.sequence.call_indent = options.fields.wants(Field::kCallIndent);
   options.sequence.source_code = options.fields.wants(Field::kSrcCode);
@@ -34,10 +41,6 @@ void complete(ScriptOptions& options, const recording::Recording& recording) {
       recording.auxtrace_info()) {
     fail("--show-round-events leaves the records unsorted, so a trace cannot be decoded; add --no-itrace");
   }
-}
-
-bool wants_instructions(const ScriptOptions& options) {
-  return options.fields.wants_any(kInstructionFields) || options.sequence.gate != nullptr;
 }
 
 std::unique_ptr<trace::Trace> open_trace(const samples::Session& session, const ScriptOptions& options,
@@ -76,7 +79,8 @@ class Script final : samples::Listener, samples::Sequencer::Output {
                                                                      period_, wants_instructions(options))
                             : nullptr),
         layouts_(make_layouts(session, config_, catalog_, options.fields, options.style)),
-        recorded_(session.machine(), catalog_, wants_instructions(options)),
+        recorded_(session, catalog_, options.recorded,
+                  [this](const auto& one) { sequencer_.add_recorded(one); }),
         sequencer_(trace_.get(), synthesizer_.get(), catalog_, options.itrace, options.selection, times_,
                    options.sequence, *this),
         workers_(session.jobs()),
@@ -89,6 +93,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
     } else {
       samples::Merger(trace_.get(), period_, workers_, *this).run(session_.recording(), options_.order);
     }
+    recorded_.finish();
     press_.flush();
   }
 
@@ -118,8 +123,9 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   }
 
   void on_record(const Record& record) override {
-    if (record.type == recording::RecordType::kSample) {
-      recorded_.add(record, sequencer_);
+    if (recorded_.add(record)) return;
+    if (const auto* deferred = record.as<recording::DeferredCallchain>()) {
+      show(record, *deferred);
     } else if (const auto* error = record.as<recording::AuxtraceError>()) {
       if (options_.itrace.decode) append_auxtrace_error(text_, *error);
     } else if (options_.shown_records.contains(record.type)) {
@@ -168,6 +174,21 @@ class Script final : samples::Listener, samples::Sequencer::Output {
     append_side_band(text_, record, poke != nullptr ? kernel_symbol(poke->address) : "");
   }
 
+  void show(const Record& record, const recording::DeferredCallchain& deferred) {
+    const recording::SampleId& id = record.id;
+    const Layout& layout = layouts_[record.event->index];
+    const trace::Context context{0, id.cpu, thread_at(record, id.pid, id.tid)};
+    if (layout.fields.empty() || !times_.contains(id.time) || !options_.selection.allows(context) ||
+        options_.selection.judges_places()) {
+      return;
+    }
+    append_heading(text_,
+                   {&context.thread, id.pid, id.tid, id.cpu, id.time, sequencer_.show_time(id.time),
+                    record.misc, record.type},
+                   layout);
+    deferred_chains_.append_deferred(text_, deferred, context.thread, layout);
+  }
+
   void dump() {
     const auto drain = [&](std::string& /*text*/) { send_text(); };
     const auto after_record = [&](std::string& text, const Record& record) {
@@ -202,6 +223,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   Progress progress_;
   const std::shared_ptr<const samples::Flow> no_flow_;
   const std::shared_ptr<const samples::Flow>* flow_ = &no_flow_;  // of the run in hand
+  CallchainPrinter deferred_chains_;
   std::string text_;
 };
 

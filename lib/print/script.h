@@ -7,6 +7,7 @@
 
 #include "print/fields.h"
 #include "print/records/header.h"
+#include "samples/recorded.h"
 #include "samples/sequencer.h"
 #include "samples/session.h"
 
@@ -23,6 +24,7 @@ struct ScriptOptions {
   samples::Selection selection;
   std::string times;
   samples::SequenceOptions sequence;  // so does what it says is printed
+  samples::RecordedOptions recorded;
   HeaderOptions header;
   std::set<recording::RecordType> shown_records;
   recording::Order order = recording::Order::kTime;

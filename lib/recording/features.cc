@@ -293,6 +293,12 @@ std::optional<std::string_view> PmuCapabilities::find(std::string_view name) con
   return std::nullopt;
 }
 
+Family Features::family() const {
+  if (arch.starts_with("aarch64") || arch == "arm64") return Family::kAarch64;
+  if (arch.starts_with("arm")) return Family::kArm;
+  return arch.empty() || arch.starts_with("x86") || arch.ends_with("86") ? Family::kX86 : Family::kOther;
+}
+
 std::string_view Features::pmu_name(uint32_t type) const {
   const auto found = std::ranges::find(pmu_mappings, type, &PmuMapping::type);
   return found == pmu_mappings.end() ? std::string_view() : found->name;

@@ -136,6 +136,8 @@ struct SchedulerDomains {
   std::map<uint32_t, std::map<uint32_t, Domain>> of_cpu;
 };
 
+enum class Family : uint8_t { kX86, kArm, kAarch64, kOther };
+
 struct Features {
   std::bitset<256> present;
   bool has(Feature feature) const { return present[static_cast<size_t>(feature)]; }
@@ -169,6 +171,8 @@ struct Features {
   uint32_t e_machine = 0, e_flags = 0;
   uint32_t cache_line_size = 0;
 
+  // Of the recording machine's processor.
+  Family family() const;
   // The recording machine's name for an attribute's type; empty if it is not known.
   std::string_view pmu_name(uint32_t type) const;
 };

@@ -1,9 +1,11 @@
-samples_uses = [calls]
+samples_uses = [calls, unwind]
 samples = declare_dependency(
   link_with: static_library(
     'samples',
+    'callchains.cc',
     'catalog.cc',
     'itrace.cc',
+    'lbr_stitcher.cc',
     'merger.cc',
     'missing_files.cc',
     'recorded.cc',

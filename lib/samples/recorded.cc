@@ -1,9 +1,17 @@
 #include "samples/recorded.h"
 
+#include <algorithm>
+#include <charconv>
+
+#include "base/messages.h"
 #include "code/graph.h"
 
 namespace ptscript::samples {
 namespace {
+
+using recording::CpuMode;
+using recording::Record;
+namespace field = recording::sample_type;
 
 void place(code::Site& site, const machine::Region* region, uint64_t address) {
   if (region == nullptr) return;
@@ -11,39 +19,139 @@ void place(code::Site& site, const machine::Region* region, uint64_t address) {
   site.offset = address - region->bias;
 }
 
-}  // namespace
-
-const machine::Region* region_of(const machine::ThreadView& thread, uint64_t address,
-                                 recording::CpuMode mode) {
-  if (mode == recording::CpuMode::kKernel) return thread.kernel.find(address);
-  return mode == recording::CpuMode::kUser ? thread.user.find(address) : nullptr;
+// The number of LBR registers; 0 if the recording does not say.
+uint64_t lbr_size(const recording::Features& features) {
+  std::string_view text = features.cpu_capabilities.find("branches").value_or("");
+  for (const recording::PmuCapabilities& pmu : features.pmu_capabilities) {
+    if (text.empty()) text = pmu.find("branches").value_or("");
+  }
+  uint64_t size = 0;
+  std::from_chars(text.data(), text.data() + text.size(), size);
+  return size;
 }
 
-void RecordedSamples::add(const recording::Record& record, Sequencer& sequencer) {
+}  // namespace
+
+const machine::Region* region_of(const machine::ThreadView& thread, uint64_t address, CpuMode mode) {
+  if (mode == CpuMode::kKernel) return thread.kernel.find(address);
+  return mode == CpuMode::kUser ? thread.user.find(address) : nullptr;
+}
+
+RecordedSamples::RecordedSamples(const Session& session, const Catalog& catalog,
+                                 const RecordedOptions& options, SampleVisitor visit)
+    : session_(session), catalog_(catalog), options_(options), visit_(std::move(visit)) {
+  if (!options.stitch_lbr) return;
+  const uint64_t size = lbr_size(session.recording().features());
+  if (std::ranges::none_of(catalog.sources(), &Source::has_last_calls)) {
+    note("--stitch-lbr has nothing to stitch; record with --call-graph lbr");
+  } else if (size == 0) {
+    note("--stitch-lbr cannot stitch: the recording does not say how many calls the LBR holds");
+  } else {
+    stitcher_.emplace(size);
+  }
+}
+
+bool RecordedSamples::add(const Record& record) {
+  now_ = machine::moment_after(record.ordinal);
+  const auto* body = record.as<recording::Sample>();
+  if (body == nullptr) {
+    const auto* deferred = options_.merge_callchains ? record.as<recording::DeferredCallchain>() : nullptr;
+    if (deferred != nullptr) complete(record, *deferred);
+    return deferred != nullptr;
+  }
+  if (record.cpu_mode() == CpuMode::kGuestKernel || record.cpu_mode() == CpuMode::kGuestUser) {
+    note("the samples of guest machines are left out");
+  } else if (options_.merge_callchains && body->deferred_cookie()) {
+    wait(record);
+  } else if (stitcher_ && catalog_.of(*record.event).has_last_calls()) {
+    split(record, stitcher_->older_calls(record.id.tid, body->branch_stack));
+  } else {
+    split(record, {});
+  }
+  return true;
+}
+
+void RecordedSamples::wait(const Record& record) {
+  Waiting& kept =
+      waiting_[record.id.tid].emplace_back(Waiting{record, {record.bytes.begin(), record.bytes.end()}});
+  kept.record.bytes = kept.bytes;
+  recording::read_body(kept.record, session_.recording().header().order);
+}
+
+// The kernel reads the user's stack once the thread returns to it, for all samples since it left. Any that
+// waits for another cookie has missed its chain.
+void RecordedSamples::complete(const Record& record, const recording::DeferredCallchain& deferred) {
+  const auto thread = waiting_.extract(record.id.tid);
+  if (thread.empty()) return;
+  std::vector<uint64_t> rest = {recording::context::kUserDeferred};
+  for (const uint64_t address : deferred.callchain) rest.push_back(address);
+  for (const Waiting& waiting : thread.mapped()) {
+    const uint64_t cookie = *waiting.record.as<recording::Sample>()->deferred_cookie();
+    split(waiting.record, cookie == deferred.cookie ? rest : std::span(&cookie, 1));
+  }
+}
+
+void RecordedSamples::finish() {
+  std::map<uint64_t, const Record*> in_order;
+  for (const auto& [tid, records] : waiting_) {
+    for (const Waiting& waiting : records) in_order[waiting.record.ordinal] = &waiting.record;
+  }
+  for (const auto& [ordinal, record] : in_order) split(*record, {});
+  waiting_.clear();
+}
+
+// Where a record has counters, the period of each is its growth since the last.
+void RecordedSamples::split(const Record& record, std::span<const uint64_t> rest) {
   const auto& body = *record.as<recording::Sample>();
-  trace::Context context{0, record.id.cpu,
-                         machine_.view(record.id.pid, record.id.tid, machine::moment_after(record.ordinal))};
+  const recording::Attr& attr = record.event->attr;
+  if (!attr.samples(field::kRead) || (attr.read_format & recording::read_format::kId) == 0)
+    return deliver(record, *record.event, body.period, rest);
+  const int32_t owner = attr.has(recording::AttrFlag::kInherit) ? record.id.tid : -1;
+  for (size_t i = 0; i < body.read.size(); i++) {
+    const recording::ReadValues::Value counter = body.read[i];
+    const recording::Event* event = session_.recording().events().find(counter.id);
+    if (event == nullptr) continue;
+    const uint64_t period = counter.value - std::exchange(counts_[{counter.id, owner}], counter.value);
+    if (period != 0) deliver(record, *event, period, rest);
+  }
+}
+
+void RecordedSamples::deliver(const Record& record, const recording::Event& event, uint64_t period,
+                              std::span<const uint64_t> rest) {
+  const auto& body = *record.as<recording::Sample>();
+  trace::Context context{0, record.id.cpu, session_.machine().view(record.id.pid, record.id.tid, now_)};
   context.thread.pid = record.id.pid;
   code::Instruction instruction;
   code::Site target;
-  Sample sample{.source = &catalog_.of(*record.event),
+  const Past past{.callchain = rest};
+  Sample sample{.source = &catalog_.of(event),
                 .context = &context,
                 .time = record.id.time,
-                .period = body.period,
+                .period = period,
                 .ip = body.ip,
                 .addr = body.addr,
                 .site = &instruction.site,
                 .target = &target,
-                .record = &record};
+                .record = &record,
+                .past = &past};
   place(instruction.site, region_of(context.thread, body.ip, record.cpu_mode()), body.ip);
   if (sample.source->addr_is_code()) place(target, context.thread.find(body.addr), body.addr);
-  if (wants_instructions_ && instruction.site.image != nullptr) {
+  if (options_.instructions && instruction.site.image != nullptr) {
     instruction.mode = code::native_mode(*instruction.site.image);
     const Bytes bytes(instruction.raw.data(), context.thread.read(body.ip, instruction.raw));
     instruction.size = code::decode(bytes, instruction.mode).value_or(code::Operation{}).size;
     if (instruction.size != 0) sample.instruction = &instruction;
   }
-  sequencer.add_recorded(sample);
+  visit_(sample);
+}
+
+void for_each_recorded_sample(const Session& session, const SampleVisitor& visit,
+                              const RecordedOptions& options) {
+  const Catalog catalog(session.recording(), nullptr, {}, session.library(), std::nullopt);
+  RecordedSamples samples(session, catalog, options, visit);
+  recording::Cursor cursor = session.recording().records();
+  while (const Record* record = cursor.next()) samples.add(*record);
+  samples.finish();
 }
 
 }  // namespace ptscript::samples

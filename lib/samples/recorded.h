@@ -1,6 +1,19 @@
+// The recording's own samples. A report gets each with its whole call chain like this:
+//
+//     Callchains chains(session);
+//     for_each_recorded_sample(session, [&](const Sample& sample) {
+//       for (const Frame& frame : chains.of(sample)) ...  // innermost first; none if it has no chain
+//     });
 #pragma once
 
-#include "samples/sequencer.h"
+#include <functional>
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "samples/catalog.h"
+#include "samples/lbr_stitcher.h"
+#include "samples/session.h"
 
 namespace ptscript::samples {
 
@@ -8,18 +21,50 @@ namespace ptscript::samples {
 const machine::Region* region_of(const machine::ThreadView& thread, uint64_t address,
                                  recording::CpuMode mode);
 
-// Makes samples of the recording's own sample records.
+struct RecordedOptions {
+  bool instructions = false;     // whether to read the one at each sample's address
+  bool merge_callchains = true;  // whether a sample waits for the deferred part of its chain
+  bool stitch_lbr = false;
+};
+
+// What the sample points to, its Source apart, lasts only for the call.
+using SampleVisitor = std::function<void(const Sample&)>;
+
+// Makes samples of sample records: one for each counter that moved, if the record has those of a group.
 class RecordedSamples {
  public:
-  RecordedSamples(const machine::Machine& machine, const Catalog& catalog, bool wants_instructions)
-      : machine_(machine), catalog_(catalog), wants_instructions_(wants_instructions) {}
+  RecordedSamples(const Session& session, const Catalog& catalog, const RecordedOptions& options,
+                  SampleVisitor visit);
 
-  void add(const recording::Record& record, Sequencer& sequencer);
+  // Takes the records in order. Returns whether it is one of those that make samples.
+  bool add(const recording::Record& record);
+  // Gives up on the deferred chains that have not come.
+  void finish();
 
  private:
-  const machine::Machine& machine_;
+  struct Waiting {
+    recording::Record record;
+    std::vector<uint8_t> bytes;
+  };
+
+  void wait(const recording::Record& record);
+  void complete(const recording::Record& record, const recording::DeferredCallchain& deferred);
+  void split(const recording::Record& record, std::span<const uint64_t> rest);
+  void deliver(const recording::Record& record, const recording::Event& event, uint64_t period,
+               std::span<const uint64_t> rest);
+
+  const Session& session_;
   const Catalog& catalog_;
-  bool wants_instructions_;
+  RecordedOptions options_;
+  SampleVisitor visit_;
+  machine::Moment now_ = 0;
+  std::optional<LbrStitcher> stitcher_;
+  std::unordered_map<int32_t, std::vector<Waiting>> waiting_;  // by thread
+  std::map<std::pair<uint64_t, int32_t>, uint64_t> counts_;    // by id, and by thread if each has its own
 };
+
+// In order of time, with deferred call chains merged. A Source lasts until this returns.
+void for_each_recorded_sample(const Session& session, const SampleVisitor& visit,
+                              const RecordedOptions& options = {});
 
 }  // namespace ptscript::samples

@@ -41,6 +41,10 @@ struct Source {
 
   // Whether its samples are branches, with a source and a target.
   bool is_branches() const;
+  // Whether its branch stack holds the calls that have not returned.
+  bool has_last_calls() const {
+    return (attr.branch_sample_type & recording::branch_sample_type::kCallStack) != 0;
+  }
   // Whether the `addr` of its samples is worth a symbol.
   bool addr_is_code() const;
 };
@@ -59,7 +63,8 @@ struct Past {
   uint32_t indent = 0;  // for callindent: the spaces before the name,
   uint32_t width = 0;   // and the width to pad to
   bool new_source_line = false;
-  std::span<const uint64_t> callchain;        // with perf's context markers
+  // With perf's context markers. If the sample has a chain of its own, this is the rest: see Callchains.
+  std::span<const uint64_t> callchain;
   std::span<const LastBranch> last_branches;  // newest first
 };
 

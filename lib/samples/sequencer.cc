@@ -93,7 +93,7 @@ void Sequencer::on_sample(const Sample& made, Position position) {
 
 void Sequencer::add_recorded(const Sample& recorded) {
   Sample sample = recorded;
-  Past past;
+  Past past = recorded.past != nullptr ? *recorded.past : Past{};
   if (keeps_threads_) thread_ = &past_of(*sample.context);
   const recording::Attr& attr = sample.source->attr;
   if (trace_ != nullptr && itrace_.add_callchain && !attr.samples(recording::sample_type::kCallchain)) {

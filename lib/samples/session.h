@@ -8,6 +8,7 @@
 #include "machine/machine.h"
 #include "recording/recording.h"
 #include "trace/trace.h"
+#include "unwind/tables.h"
 
 namespace ptscript::samples {
 
@@ -31,7 +32,9 @@ class Session {
   const recording::Recording& recording() const { return *recording_; }
   const binary::Library& library() const { return library_; }
   const machine::Machine& machine() const { return *machine_; }
+  const unwind::Tables& unwind_tables() const { return unwind_tables_; }
   unsigned jobs() const;
+  bool keeps_perfs_faults() const { return options_.recovery == trace::Recovery::kPerf; }
 
   // Null if the recording has no Intel PT. Throws an Error if it has other AUX data. The recovery and the
   // chunk size are taken from the input options.
@@ -42,6 +45,7 @@ class Session {
   std::unique_ptr<const recording::Recording> recording_;
   binary::Library library_;
   std::unique_ptr<const machine::Machine> machine_;
+  unwind::Tables unwind_tables_{recording_->header().order};
 };
 
 }  // namespace ptscript::samples

@@ -57,10 +57,10 @@ std::string size_with_unit(uint64_t bytes) {
 }
 
 std::string register_name(const recording::Features& features, unsigned number) {
-  const std::string_view arch = features.arch;
-  if (arch.starts_with("aarch64") || arch == "arm64") return aarch64_register(number);
-  if (arch.starts_with("arm")) return arm_register(number);
-  if (arch.empty() || arch.starts_with("x86") || arch.ends_with("86")) return x86_register(number);
+  using enum recording::Family;
+  if (features.family() == kAarch64) return aarch64_register(number);
+  if (features.family() == kArm) return arm_register(number);
+  if (features.family() == kX86) return x86_register(number);
   return std::string(kNoRegister);
 }
 

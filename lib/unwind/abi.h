@@ -1,0 +1,49 @@
+// What unwinding needs to know of each architecture. Registers go by their DWARF numbers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "recording/features.h"
+#include "recording/sample.h"
+
+namespace ptscript::unwind {
+
+// The general registers. No rule for a caller's address depends on any other.
+inline constexpr unsigned kRegisterCount = 33;
+
+class Registers {
+ public:
+  std::optional<uint64_t> get(uint64_t number) const {
+    if (number >= kRegisterCount || ((known_ >> number) & 1) == 0) return std::nullopt;
+    return values_[number];
+  }
+  void set(unsigned number, std::optional<uint64_t> value) {
+    known_ = (known_ & ~(uint64_t{1} << number)) | uint64_t{value.has_value()} << number;
+    values_[number] = value.value_or(0);
+  }
+  void keep_only(uint64_t mask) { known_ &= mask; }
+
+ private:
+  uint64_t known_ = 0;
+  std::array<uint64_t, kRegisterCount> values_{};
+};
+
+struct Abi {
+  uint16_t machine;  // ELF's number
+  uint8_t word_size;
+  uint8_t pc, sp;
+  std::optional<uint8_t> frame_pointer;  // if it points at the caller's, with the return address after it
+  std::optional<uint8_t> link;           // if a call leaves the return address in a register
+  uint64_t preserved;                    // a bit for each register that needs no rule to keep its value
+  std::span<const uint8_t> sampled_as;   // each register's number in a sample
+
+  // Null for an architecture that is not known.
+  static const Abi* of(const recording::Features& features, const recording::Registers& sampled);
+
+  Registers registers_of(const recording::Registers& sampled) const;
+};
+
+}  // namespace ptscript::unwind

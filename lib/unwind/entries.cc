@@ -1,0 +1,162 @@
+#include "unwind/entries.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include <algorithm>
+
+namespace ptscript::unwind {
+namespace {
+
+constexpr std::string_view kWhat = "call frame information";
+
+// Returns the value, and the number of bits that were written for it.
+std::pair<uint64_t, unsigned> read_leb(ByteReader& reader) {
+  uint64_t value = 0;
+  for (unsigned shift = 0;; shift = std::min(shift + 7, 64U)) {
+    const uint8_t byte = reader.u8();
+    if (shift < 64) value |= uint64_t{byte & 0x7fU} << shift;
+    if ((byte & 0x80) == 0) return {value, shift + 7};
+  }
+}
+
+uint64_t read_encoded(ByteReader& reader, uint8_t encoding, const Abi& abi) {
+  switch (encoding & 0xf) {
+    case DW_EH_PE_absptr:
+      return abi.word_size == 8 ? reader.u64() : reader.u32();
+    case DW_EH_PE_uleb128:
+      return read_uleb(reader);
+    case DW_EH_PE_sleb128:
+      return read_sleb(reader);
+    case DW_EH_PE_udata2:
+      return reader.u16();
+    case DW_EH_PE_sdata2:
+      return reader.read<int16_t>();
+    case DW_EH_PE_udata4:
+      return reader.u32();
+    case DW_EH_PE_sdata4:
+      return reader.i32();
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8:
+      return reader.u64();
+    default:
+      fail("an address has the unknown encoding {:#x}", encoding);
+  }
+}
+
+// The letters of a CIE's augmentation say what its data holds. AArch64's 'B' and 'G' have none.
+void read_augmentation(const Dwarf_CIE& common, const Abi& abi, std::endian order, Entry& entry) {
+  ByteReader data({common.augmentation_data, common.augmentation_data_size}, kWhat, order);
+  for (const char letter : std::string_view(common.augmentation)) {
+    if (letter == 'S') entry.is_signal_frame = true;
+    if (letter == 'R') entry.address_encoding = data.u8();
+    if (letter == 'L') data.skip(1);
+    if (letter == 'P') read_encoded(data, data.u8(), abi);
+  }
+}
+
+}  // namespace
+
+uint64_t read_uleb(ByteReader& reader) { return read_leb(reader).first; }
+
+int64_t read_sleb(ByteReader& reader) {
+  const auto [value, bits] = read_leb(reader);
+  const unsigned spare = 64 - std::min(bits, 64U);
+  return static_cast<int64_t>(value << spare) >> spare;
+}
+
+uint64_t read_address(ByteReader& reader, uint8_t encoding, uint64_t base, const Abi& abi) {
+  const uint64_t here = base + reader.position();
+  const uint64_t value = read_encoded(reader, encoding, abi);
+  switch (encoding & 0xf0) {
+    case DW_EH_PE_absptr:
+      return value;
+    case DW_EH_PE_pcrel:
+      return here + value;
+    case DW_EH_PE_datarel:
+      return base + value;
+    default:
+      fail("an address has the unknown encoding {:#x}", encoding);
+  }
+}
+
+Entries::Entries(binary::FrameSection section, binary::FrameSection header, bool is_eh_frame, const Abi& abi,
+                 std::endian order)
+    : section_(section), is_eh_frame_(is_eh_frame), abi_(abi), order_(order) {
+  try {
+    index_from_header(header);
+  } catch (const Error&) {
+    index_.clear();
+  }
+  if (index_.empty()) index_by_reading();
+  if (!std::ranges::is_sorted(index_)) std::ranges::sort(index_);
+}
+
+void Entries::index_from_header(binary::FrameSection header) {
+  ByteReader reader(header.bytes, kWhat, order_);
+  if (reader.at_end() || reader.u8() != 1) return;
+  const Bytes encodings = reader.bytes(3);
+  const auto next = [&](uint8_t encoding) { return read_address(reader, encoding, header.address, abi_); };
+  next(encodings[0]);  // of .eh_frame
+  for (uint64_t count = next(encodings[1]); count > 0; count--) {
+    const uint64_t start = next(encodings[2]);
+    index_.emplace_back(start, next(encodings[2]) - section_.address);
+  }
+}
+
+void Entries::index_by_reading() {
+  for (uint64_t next = 0; next < section_.bytes.size();) {
+    const uint64_t offset = next;
+    try {
+      // A linker leaves the entries of discarded functions at 0.
+      if (const auto entry = read(next); entry && entry->start != 0 && entry->start < entry->end)
+        index_.emplace_back(entry->start, offset);
+    } catch (const Error&) {
+      continue;  // costs this function alone
+    }
+  }
+}
+
+std::optional<Entry> Entries::read(uint64_t& offset) const {
+  std::array<unsigned char, EI_NIDENT> ident{};
+  ident[EI_CLASS] = abi_.word_size == 8 ? ELFCLASS64 : ELFCLASS32;
+  ident[EI_DATA] = order_ == std::endian::little ? ELFDATA2LSB : ELFDATA2MSB;
+  Elf_Data data{.d_buf = const_cast<uint8_t*>(section_.bytes.data()), .d_size = section_.bytes.size()};
+  const auto next_entry = [&](uint64_t& at, Dwarf_CFI_Entry& into) {
+    const uint64_t from = std::exchange(at, ~uint64_t{0});
+    Dwarf_Off next = at;
+    if (from >= data.d_size) return false;
+    const bool found = dwarf_next_cfi(ident.data(), &data, is_eh_frame_, from, &next, &into) == 0;
+    if (next > from) at = next;
+    return found;
+  };
+
+  Dwarf_CFI_Entry own, common;
+  if (!next_entry(offset, own) || dwarf_cfi_cie_p(&own)) return std::nullopt;
+  uint64_t common_offset = own.fde.CIE_pointer;
+  if (!next_entry(common_offset, common) || !dwarf_cfi_cie_p(&common)) fail("an FDE has no CIE");
+  Entry entry{.initial_program = {common.cie.initial_instructions, common.cie.initial_instructions_end},
+              .code_alignment = common.cie.code_alignment_factor,
+              .data_alignment = common.cie.data_alignment_factor,
+              .return_register = common.cie.return_address_register};
+  read_augmentation(common.cie, abi_, order_, entry);
+
+  ByteReader reader({own.fde.start, own.fde.end}, kWhat, order_);
+  const uint64_t base = section_.address + (own.fde.start - section_.bytes.data());
+  entry.start = read_address(reader, entry.address_encoding, base, abi_);
+  entry.end = entry.start + read_encoded(reader, entry.address_encoding, abi_);
+  if (common.cie.augmentation[0] == 'z') reader.skip(read_uleb(reader));
+  entry.program_address = base + reader.position();
+  entry.program = reader.bytes(reader.remaining());
+  return entry;
+}
+
+std::optional<Entry> Entries::find(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(index_, std::pair(address, ~uint64_t{0}));
+  if (after == index_.begin()) return std::nullopt;
+  uint64_t offset = std::prev(after)->second;
+  const std::optional<Entry> entry = read(offset);
+  return entry && entry->start <= address && address < entry->end ? entry : std::nullopt;
+}
+
+}  // namespace ptscript::unwind

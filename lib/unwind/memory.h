@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "machine/machine.h"
+
+namespace ptscript::unwind {
+
+// What can be read of a sampled thread's memory: the copy of its stack, and the files that it had mapped.
+struct Memory {
+  const machine::ThreadView& thread;
+  Bytes stack;
+  uint64_t stack_address;
+  std::endian order;
+
+  // `size` is at most 8.
+  std::optional<uint64_t> read(uint64_t address, size_t size) const {
+    if (stack.size() >= size && address - stack_address <= stack.size() - size)
+      return number_in(stack.subspan(address - stack_address, size));
+    const machine::Region* region = thread.user.find(address);
+    std::array<uint8_t, 8> bytes{};
+    const std::span<uint8_t> wanted(bytes.data(), size);
+    if (region == nullptr || !region->image->has_code() ||
+        region->image->read(address - region->bias, wanted) < size) {
+      return std::nullopt;
+    }
+    return number_in(wanted);
+  }
+
+  uint64_t number_in(Bytes bytes) const {
+    if (bytes.size() == 8) return ByteReader(bytes, "a word", order).u64();
+    uint64_t value = 0;
+    for (size_t i = 0; i < bytes.size(); i++)
+      value = value << 8 | bytes[order == std::endian::big ? i : bytes.size() - 1 - i];
+    return value;
+  }
+};
+
+}  // namespace ptscript::unwind

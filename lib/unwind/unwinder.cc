@@ -1,0 +1,127 @@
+#include "unwind/unwinder.h"
+
+#include <elf.h>
+
+#include "unwind/expression.h"
+
+namespace ptscript::unwind {
+namespace {
+
+using Value = std::optional<uint64_t>;
+
+constexpr unsigned kRecentBits = 13;
+
+// From a frame's registers to its caller's.
+struct Step {
+  const Abi& abi;
+  const Memory& memory;
+  const Registers& own;
+
+  Value load(Value address) const { return address ? memory.read(*address, abi.word_size) : Value(); }
+  Value plus(Value base, uint64_t offset) const {
+    return base ? (*base + offset) & (~uint64_t{0} >> (64 - 8 * abi.word_size)) : Value();
+  }
+
+  Value apply(const Rule& rule, uint64_t number, Value cfa) const {
+    using enum Rule::Kind;
+    switch (rule.kind) {
+      case kSame:
+        return own.get(number);
+      case kAtOffset:
+        return load(plus(cfa, rule.offset));
+      case kIsOffset:
+        return plus(cfa, rule.offset);
+      case kInRegister:
+        return plus(own.get(rule.source), rule.offset);
+      case kAtExpression:
+        return load(evaluate(rule.expression, cfa, own, memory, abi));
+      case kIsExpression:
+        return evaluate(rule.expression, cfa, own, memory, abi);
+      case kNone:
+      case kUndefined:
+        break;
+    }
+    return std::nullopt;
+  }
+
+  Registers by_row(const Row& row, Signing& signing) const {
+    const Value cfa = apply(row.cfa, abi.sp, std::nullopt);
+    Registers caller = own;
+    caller.keep_only(abi.preserved);
+    caller.set(abi.sp, cfa);
+    for (const auto& [number, rule] : row.registers) caller.set(number, apply(rule, number, cfa));
+    // Only a signal frame has a rule for the PC beside the one for the link register.
+    if (!caller.get(abi.pc)) caller.set(abi.pc, caller.get(row.return_register));
+    signing = row.signing;
+    if (const Value state = apply(row.signing_rule, kRegisterCount, cfa))
+      signing = {Signing::state_of(*state)};
+    return caller;
+  }
+
+  // For code without call frame information. The stack must grow shallower, or it was no frame pointer.
+  Registers by_frame_pointer() const {
+    Registers caller;
+    if (!abi.frame_pointer) return caller;
+    const uint64_t record = own.get(*abi.frame_pointer).value_or(0);
+    const uint64_t after = record + uint64_t{2} * abi.word_size;
+    if (record != 0 ? after <= own.get(abi.sp).value_or(0) : !abi.link) return caller;
+    const Value saved = load(record + abi.word_size);
+    caller.set(*abi.frame_pointer, load(record));
+    caller.set(abi.sp, after);
+    caller.set(abi.pc, abi.link ? own.get(*abi.link) : saved);
+    if (abi.link) caller.set(*abi.link, saved);
+    return caller;
+  }
+};
+
+// A signature lies in the bits above the virtual address. No recording tells how wide that is, so each width
+// that Linux has is tried. The row's state is not asked: at the instruction that authenticates, a row of
+// FEAT_PAuth_LR already says "unsigned", and stripping does no harm to an address that is.
+uint64_t without_signature(uint64_t address, const machine::ThreadView& thread) {
+  const auto low = [&](unsigned bits) { return address & ((uint64_t{1} << bits) - 1); };
+  for (const unsigned bits : {52, 48, 47, 42, 39, 36}) {
+    if (thread.user.find(low(bits)) != nullptr) return low(bits);
+  }
+  return low(48);
+}
+
+}  // namespace
+
+const Row* Unwinder::row_of(const Frame& frame, const Abi& abi) {
+  if (frame.region == nullptr) return nullptr;
+  const binary::Image* image = frame.region->image;
+  const uint64_t offset = frame.address - frame.region->bias;
+  if (recent_.empty()) recent_.resize(size_t{1} << kRecentBits);
+  Recent& recent = recent_[(offset * 0x9e3779b97f4a7c15) >> (64 - kRecentBits)];
+  if (recent.image != image || recent.offset != offset || recent.abi != &abi)
+    recent = {image, offset, &abi, tables_.row_at(*image, offset, abi)};
+  return recent.row;
+}
+
+void Unwinder::unwind(const Abi& abi, Registers registers, Bytes stack, const machine::ThreadView& thread,
+                      size_t limit, std::vector<Frame>& frames) {
+  const Memory memory{thread, stack, registers.get(abi.sp).value_or(0), tables_.order()};
+  // All but the first few return addresses take room on the stack, so any more would be a circle.
+  limit = std::min(limit, 8 + stack.size() / abi.word_size);
+  bool interrupted = true;  // as opposed to waiting in a call
+  for (Value pc = registers.get(abi.pc); pc.value_or(0) != 0 && limit-- != 0;) {
+    Frame& frame = frames.emplace_back(Frame{*pc - (interrupted ? 0 : 1)});
+    frame.region = thread.user.find(frame.address);
+    const Row* row = row_of(frame, abi);
+    const Step step{abi, memory, registers};
+    Registers caller = row != nullptr ? step.by_row(*row, frame.signing) : step.by_frame_pointer();
+    if (frame.signing.address != 0) frame.signing.address += frame.region->bias;
+
+    Value next = caller.get(abi.pc);
+    if (next && abi.machine == EM_AARCH64) next = without_signature(*next, thread);
+    if (next && abi.machine == EM_ARM) *next &= ~uint64_t{1};  // it says that the code is Thumb
+    if (next == pc && caller.get(abi.sp) == registers.get(abi.sp)) return;
+    // No call precedes the code that a signal handler returns to.
+    interrupted = row != nullptr && row->is_signal_frame;
+    if (interrupted && next.value_or(0) != 0) frame.address = *pc;
+    registers = caller;
+    registers.set(abi.pc, pc = next);
+  }
+}
+
+}  // namespace ptscript::unwind
