@@ -2,6 +2,7 @@ base_uses = [fmt, threads]
 base = declare_dependency(
   link_with: static_library(
     'base',
+    'arena.cc',
     'file.cc',
     'messages.cc',
     'output.cc',

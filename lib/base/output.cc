@@ -39,11 +39,11 @@ void write_output(std::string_view text) {
 
 void TextBuffer::grow(size_t size) {
   const std::string_view old = text();
-  const size_t capacity = std::max<size_t>(2 * (old.size() + size), 1 << 20);
-  auto larger = std::make_unique_for_overwrite<char[]>(capacity);
-  end_ = std::copy(old.begin(), old.end(), larger.get());
-  limit_ = larger.get() + capacity;
-  data_ = std::move(larger);
+  Pages larger(std::max<size_t>(2 * (old.size() + size), 2 << 20));
+  start_ = reinterpret_cast<char*>(larger.data());
+  end_ = std::copy(old.begin(), old.end(), start_);
+  limit_ = start_ + larger.size();
+  pages_ = std::move(larger);
 }
 
 }  // namespace ptscript

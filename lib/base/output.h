@@ -2,8 +2,10 @@
 
 #include <cstring>
 #include <exception>
-#include <memory>
+
 #include <string_view>
+
+#include "base/arena.h"
 
 namespace ptscript {
 
@@ -19,8 +21,8 @@ void write_output(std::string_view text);
 // Text that is built by plain stores into room that was claimed beforehand.
 class TextBuffer {
  public:
-  std::string_view text() const { return {data_.get(), static_cast<size_t>(end_ - data_.get())}; }
-  void clear() { end_ = data_.get(); }
+  std::string_view text() const { return {start_, end_}; }
+  void clear() { end_ = start_; }
 
   // The end of the text, with at least `size` bytes free after it. Follow with commit().
   char* claim(size_t size) {
@@ -38,7 +40,8 @@ class TextBuffer {
  private:
   void grow(size_t size);
 
-  std::unique_ptr<char[]> data_;
+  Pages pages_;
+  char* start_ = nullptr;
   char* end_ = nullptr;
   char* limit_ = nullptr;
 };

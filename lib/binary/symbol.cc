@@ -17,9 +17,8 @@ std::string SymbolEntry::demangled_name() const {
 
 Symbol::~Symbol() { delete name_.load(std::memory_order_relaxed); }
 
-std::string_view Symbol::name() const {
-  const std::string* known = name_.load(std::memory_order_acquire);
-  if (known != nullptr) return *known;
+const std::string& Symbol::make_name() const {
+  const std::string* known = nullptr;
   auto made = std::make_unique<const std::string>(printable(demangled_name()));
   return name_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
 }

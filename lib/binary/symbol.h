@@ -51,9 +51,13 @@ class Symbol : public SymbolEntry {
   ~Symbol();
 
   // The name to print: demangled on first use, and printable. Thread-safe.
-  std::string_view name() const;
+  std::string_view name() const {
+    const std::string* known = name_.load(std::memory_order_acquire);
+    return known != nullptr ? *known : make_name();
+  }
 
  private:
+  const std::string& make_name() const;
   mutable std::atomic<const std::string*> name_ = nullptr;
 };
 

@@ -5,13 +5,29 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <span>
-#include <vector>
 
+#include "base/arena.h"
 #include "binary/image.h"
 #include "code/instruction.h"
 
 namespace ptscript::code {
+
+// The memory of blocks and their instructions. They lie in the order in which they first ran, which is much
+// the order in which they will run again. Thread-safe.
+class Store {
+ public:
+  template <class T>
+  std::span<T> make(size_t count) {
+    const std::lock_guard lock(mutex_);
+    return arena_.make<T>(count);
+  }
+
+ private:
+  std::mutex mutex_;
+  Arena arena_;
+};
 
 // A place in an image.
 struct Site {
@@ -35,7 +51,7 @@ struct Site {
   mutable std::atomic<const binary::Symbol*> known_symbol = nullptr;
 };
 
-struct Instruction {
+struct alignas(64) Instruction {
   Site site;
   std::array<uint8_t, kMaxInstructionSize> raw{};
   uint8_t size = 0;
@@ -44,8 +60,9 @@ struct Instruction {
   Bytes bytes() const { return {raw.data(), size}; }
 };
 
-// Instructions that run one after the other. Only the last may branch.
-struct Block {
+// Instructions that run one after the other. Only the last may branch. All that the walk reads is in the
+// first cache line.
+struct alignas(64) Block {
   // The blocks after the end and at the target of a direct branch, once someone went there.
   mutable std::array<std::atomic<const Block*>, 2> successors{};
   Operation last;     // how it ends
@@ -56,11 +73,7 @@ struct Block {
   Site start;                               // the first instruction
   Site end;                                 // the last one
   mutable std::atomic<const Instruction*> listing = nullptr;
-
-  Block() = default;
-  Block(const Block&) = delete;
-  Block& operator=(const Block&) = delete;
-  ~Block() { delete[] listing.load(); }
+  Store* store = nullptr;  // that it came from
 
   const Block* next() const { return successors[0].load(std::memory_order_acquire); }
   // From the first byte to the last instruction.
@@ -68,7 +81,7 @@ struct Block {
 
   std::span<const Instruction> instructions() const {
     const Instruction* known = listing.load(std::memory_order_acquire);
-    return {known != nullptr ? known : list({}), count};
+    return {known != nullptr || count == 0 ? known : list({}), count};
   }
 
   // Takes the instructions apart, from `bytes` or else from the image.

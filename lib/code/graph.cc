@@ -4,12 +4,14 @@
 
 namespace ptscript::code {
 
+constexpr unsigned kPageBits = 10;
+
 const Instruction* Block::list(Bytes bytes) const {
   std::array<uint8_t, kMaxBlockRoom + kLookahead> buffer{};
   if (bytes.empty()) bytes = {buffer.data(), start.image->read(start.offset, {buffer.data(), size})};
-  auto* fresh = new Instruction[count];
+  const std::span<Instruction> fresh = store->make<Instruction>(count);
   size_t at = 0;
-  for (Instruction& instruction : std::span(fresh, count)) {
+  for (Instruction& instruction : fresh) {
     instruction.site.image = start.image;
     instruction.site.offset = start.offset + at;
     instruction.mode = mode;
@@ -18,12 +20,12 @@ const Instruction* Block::list(Bytes bytes) const {
     at += instruction.size;
   }
   const Instruction* earlier = nullptr;
-  if (listing.compare_exchange_strong(earlier, fresh)) return fresh;
-  delete[] fresh;
-  return earlier;
+  return listing.compare_exchange_strong(earlier, fresh.data()) ? fresh.data() : earlier;
 }
 
-void Graph::build(Block& block, uint64_t offset, Bytes bytes, size_t room) const {
+const Block& Graph::build(uint64_t offset, Bytes bytes, size_t room) const {
+  Block& block = store_.make<Block>(1).front();
+  block.store = &store_;
   block.mode = mode_;
   block.last.exit = Exit::kUnreadable;
   while (block.size < room) {
@@ -37,40 +39,43 @@ void Graph::build(Block& block, uint64_t offset, Bytes bytes, size_t room) const
   block.start.image = block.end.image = &image_;
   block.start.offset = offset;
   block.end.offset = offset + block.lead();
+  return block;
 }
 
 const Block& Graph::block_at(uint64_t offset) {
-  Shard& shard = shards_[(offset ^ offset >> 5) % shards_.size()];
+  Shard& shard = shards_[(offset >> kPageBits) % shards_.size()];
   const std::lock_guard lock(shard.mutex);
-  const auto [entry, is_new] = shard.blocks.try_emplace(offset);
-  if (is_new) {
-    std::array<uint8_t, kMaxBlockRoom + kLookahead> bytes;
-    build(entry->second, offset, {bytes.data(), image_.read(offset, bytes)}, kMaxBlockRoom);
-  }
-  return entry->second;
+  auto& page = shard.pages[offset >> kPageBits];
+  const auto place =
+      std::ranges::partition_point(page, [&](const auto& entry) { return entry.first < offset; });
+  if (place != page.end() && place->first == offset) return *place->second;
+  std::array<uint8_t, kMaxBlockRoom + kLookahead> bytes;
+  return *page.emplace(place, offset,
+                       &build(offset, {bytes.data(), image_.read(offset, bytes)}, kMaxBlockRoom))
+              ->second;
 }
 
 const Block& Graph::variant_at(uint64_t offset, std::vector<uint8_t> bytes, size_t room) {
   const std::lock_guard lock(variants_mutex_);
-  const auto [entry, is_new] = variants_.try_emplace({offset, room, std::move(bytes)});
-  if (is_new) {
-    const Bytes kept = std::get<2>(entry->first);
-    build(entry->second, offset, kept, room);
-    entry->second.list(kept);
+  auto& [key, block] = *variants_.try_emplace({offset, room, std::move(bytes)}).first;
+  if (block == nullptr) {
+    block = &build(offset, std::get<2>(key), room);
+    if (block->count != 0) block->list(std::get<2>(key));
   }
-  return entry->second;
+  return *block;
 }
 
 Graph& Graphs::of(const binary::Image& image, Mode mode) {
   const std::lock_guard lock(mutex_);
-  return graphs_.try_emplace({&image, mode}, image, mode).first->second;
+  return graphs_.try_emplace({&image, mode}, image, mode, store_).first->second;
 }
 
 const Block& Graphs::misplaced(const Block& block, const binary::Image* image, uint64_t offset) {
   const std::lock_guard lock(mutex_);
-  const auto [entry, is_new] = misplaced_.try_emplace({&block, image, offset});
-  Block& copy = entry->second;
-  if (!is_new) return copy;
+  const Block*& known = misplaced_[{&block, image, offset}];
+  if (known != nullptr) return *known;
+  Block& copy = store_.make<Block>(1).front();
+  copy.store = &store_;
   copy.last = block.last;
   copy.size = block.last.size;
   copy.count = 1;
@@ -78,7 +83,7 @@ const Block& Graphs::misplaced(const Block& block, const binary::Image* image, u
   copy.start.image = copy.end.image = image;
   copy.start.offset = copy.end.offset = offset;
   copy.list(block.instructions().back().bytes());
-  return copy;
+  return *(known = &copy);
 }
 
 }  // namespace ptscript::code

@@ -16,7 +16,7 @@ namespace ptscript::code {
 // Thread-safe.
 class Graph {
  public:
-  Graph(const binary::Image& image, Mode mode) : image_(image), mode_(mode) {}
+  Graph(const binary::Image& image, Mode mode, Store& store) : image_(image), mode_(mode), store_(store) {}
 
   // The block that the image has at `offset`.
   const Block& block_at(uint64_t offset);
@@ -28,16 +28,18 @@ class Graph {
  private:
   struct alignas(64) Shard {
     std::mutex mutex;
-    std::unordered_map<uint64_t, Block> blocks;
+    // By the page of code, since blocks that are looked up together lie together; then in order.
+    std::unordered_map<uint64_t, std::vector<std::pair<uint64_t, const Block*>>> pages;
   };
 
-  void build(Block& block, uint64_t offset, Bytes bytes, size_t room) const;
+  const Block& build(uint64_t offset, Bytes bytes, size_t room) const;
 
   const binary::Image& image_;
   Mode mode_;
+  Store& store_;
   std::array<Shard, 32> shards_;
   std::mutex variants_mutex_;
-  std::map<std::tuple<uint64_t, size_t, std::vector<uint8_t>>, Block> variants_;
+  std::map<std::tuple<uint64_t, size_t, std::vector<uint8_t>>, const Block*> variants_;
 };
 
 // Every image's graphs. Thread-safe.
@@ -48,9 +50,10 @@ class Graphs {
   const Block& misplaced(const Block& block, const binary::Image* image, uint64_t offset);
 
  private:
+  Store store_;
   std::mutex mutex_;
   std::map<std::pair<const binary::Image*, Mode>, Graph> graphs_;
-  std::map<std::tuple<const Block*, const binary::Image*, uint64_t>, Block> misplaced_;
+  std::map<std::tuple<const Block*, const binary::Image*, uint64_t>, const Block*> misplaced_;
 };
 
 // The mode that an image was built for.

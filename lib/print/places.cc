@@ -32,8 +32,8 @@ void append_dso_name(std::string& out, const Place& place, const Layout& layout,
   }
   // perf's padded name is cut off at that width, and the last byte of the width is its NUL.
   if (const size_t width = layout.style.dso_width; width != 0) {
-    out.resize(std::min(out.size(), start + width - 1));
     out.resize(start + width, ' ');
+    out.back() = ' ';
   }
 }
 

@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cstring>
-#include <memory_resource>
 
 #include "base/output.h"
 #include "print/callchain.h"
@@ -207,7 +206,7 @@ class Printer {
   const std::vector<Layout>& layouts_;
   std::array<Prefix, 256> prefixes_;
   std::array<FlagsText, 256> flags_;
-  std::pmr::monotonic_buffer_resource kept_texts_;
+  Arena kept_texts_;
   std::array<std::vector<Text>, 4> passing_texts_;  // a line has three at most
   size_t passing_count_ = 0;
 

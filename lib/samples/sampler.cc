@@ -9,6 +9,9 @@ namespace ptscript::samples {
 
 using trace::Step;
 
+// The steps are in another core's cache, and the processor by itself does not ask for them soon enough.
+constexpr size_t kPrefetchDistance = 48;
+
 Period Period::of(const Itrace& itrace, const trace::Config& config) {
   if (!itrace.samples_instructions() || itrace.quick != 0 || !config.has_tnt) return {};
   const uint64_t length =
@@ -56,15 +59,16 @@ void Sampler::pick(Flow& flow) {
   for (uint32_t index = 1; index < batch.steps.size();) {
     for (; tick != batch.ticks.end() && tick->step <= index; ++tick) clock_ = tick->tsc;
     // Most steps lie well inside a period, and need only be counted.
-    const uint64_t room = period_.kind == Period::Kind::kInstructions ? left_
-                          : continuous_ && clock_ - last_start_ < period_.length
-                              ? last_start_ + period_.length - clock_
-                              : 0;
+    const uint64_t elapsed = clock_ + (continuous_ ? 0 : 1) - last_start_;
+    const uint64_t room = period_.kind == Period::Kind::kInstructions
+                              ? left_
+                              : period_.length - std::min(elapsed, period_.length);
     const size_t end =
         tick != batch.ticks.end() ? std::min<size_t>(tick->step, batch.steps.size()) : batch.steps.size();
     uint64_t passed = 0;
     for (; index < end; index++) {
       const Step& step = batch.steps[index];
+      __builtin_prefetch(&step + kPrefetchDistance);
       if (passed + step.instructions >= room || (step.flags & code::flag::kTraceEnd) != 0 ||
           step.is(Step::kEvent))
         break;
@@ -141,19 +145,22 @@ void Sampler::count_cycles(Flow& flow) {
 void Sampler::hide_unseen_times(Flow& flow) {
   auto pick = flow.picks.begin();
   const std::span<Step> steps = flow.batch->steps;
-  uint64_t shown = last_shown_time_ != 0 ? last_shown_time_ : steps.front().time;
-  for (uint32_t index = 0; index < steps.size(); index++) {
-    Step& step = steps[index];
-    if (step.time == shown) continue;
+  const auto is_seen = [&](uint32_t index) {
     while (pick != flow.picks.end() && pick->unit < index) ++pick;
-    if (step.is(Step::kBranch | Step::kEvent | Step::kInstruction) ||
-        (pick != flow.picks.end() && pick->unit == index)) {
-      shown = step.time;
-    } else {
-      step.time = shown;
+    return steps[index].is(Step::kBranch | Step::kEvent | Step::kInstruction) ||
+           (pick != flow.picks.end() && pick->unit == index);
+  };
+  const std::vector<trace::Tick>& times = flow.batch->times;
+  uint32_t index = 0;
+  for (size_t mark = 0; mark < times.size(); mark++) {
+    if (mark + 8 < times.size()) __builtin_prefetch(steps.data() + times[mark + 8].step);
+    for (index = std::max(index, times[mark].step); index < steps.size() && !is_seen(index); index++) {
+      steps[index].time = index != 0              ? steps[index - 1].time
+                          : last_shown_time_ != 0 ? last_shown_time_
+                                                  : steps[0].time;
     }
   }
-  last_shown_time_ = shown;
+  last_shown_time_ = steps.back().time;
 }
 
 // A change of the core's frequency outside the windows is told at the first step inside one.

@@ -60,6 +60,7 @@ void Sequencer::add(const Run& run) {
   flow_ = run.flow;
   if (keeps_threads_) thread_ = &past_of(*run.context);
   thread_allowed_ = selection_.allows(*run.context);
+  check_snapshot();
   synthesizer_->expand(run, *this);
 }
 
@@ -72,6 +73,7 @@ std::pair<size_t, uint64_t> Sequencer::snapshot() const {
 }
 
 void Sequencer::start_afresh() {
+  is_stale_ = false;
   thread_->snapshot = snapshot();
   thread_->stack.clear();
   thread_->branches.clear();

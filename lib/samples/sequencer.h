@@ -60,12 +60,17 @@ class Sequencer {
   uint64_t show_time(uint64_t time);
 
   // The synthesizer's sink.
-  void prefetch(const trace::Step& /*soon*/, const trace::Step& /*later*/) {}
+  [[gnu::always_inline]] void prefetch(const trace::Step& /*soon*/, const trace::Step& later) const {
+    if (options_.call_indent) __builtin_prefetch(&later.to->known_symbol);
+  }
   void on_sample(const Sample& sample, Position position);
   void on_step(const trace::Step& step, const trace::Event* event) {
-    if (event != nullptr && (event->kinds & trace::Event::kRestart) != 0) snapshots_[flow_->stream]++;
+    if (event != nullptr && (event->kinds & trace::Event::kRestart) != 0) {
+      snapshots_[flow_->stream]++;
+      check_snapshot();
+    }
     if (!keeps_threads_ || !step.is(trace::Step::kBranch)) return;
-    if (thread_->snapshot != snapshot()) start_afresh();
+    if (is_stale_) start_afresh();
     thread_->stack.follow(step);
     if (ring_size_ != 0) remember_branch(step);
   }
@@ -87,6 +92,7 @@ class Sequencer {
 
   ThreadPast& past_of(const trace::Context& context);
   std::pair<size_t, uint64_t> snapshot() const;
+  void check_snapshot() { is_stale_ = keeps_threads_ && thread_->snapshot != snapshot(); }
   void start_afresh();
   void remember_branch(const trace::Step& step);
   bool count(Sample& sample, Position position, Past& past);
@@ -112,6 +118,7 @@ class Sequencer {
   const Flow* flow_ = nullptr;  // of the run in hand
   ThreadPast* thread_ = nullptr;
   bool thread_allowed_ = true;
+  bool is_stale_ = false;  // the thread's past is from another snapshot
 
   std::unordered_map<uint64_t, ThreadPast> threads_;
   std::vector<std::array<Counts, 3>> counts_;  // by stream, then by the first three Kinds

@@ -11,11 +11,13 @@ BlockFinder::BlockFinder(const Trace& trace)
   if (!cache_) throw std::bad_alloc();
 }
 
-void BlockFinder::look_through(const machine::ThreadView& thread, std::optional<code::Mode> mode,
+bool BlockFinder::look_through(const machine::ThreadView& thread, std::optional<code::Mode> mode,
                                bool guest) {
   thread_ = guest ? machine::ThreadView{} : thread;
   mode_ = mode;
-  view_ = views_.try_emplace({thread_.user, thread_.kernel, mode}, views_.size() + 1).first->second;
+  const uint32_t view =
+      views_.try_emplace({thread_.user, thread_.kernel, mode}, views_.size() + 1).first->second;
+  return std::exchange(view_, view) != view;
 }
 
 code::Graph& BlockFinder::graph_of(const binary::Image& image) {

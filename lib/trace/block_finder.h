@@ -32,7 +32,8 @@ class BlockFinder {
   explicit BlockFinder(const Trace& trace);
 
   // `mode` is the one that the trace gave, if any. A guest's code is never found: it is not the host's.
-  void look_through(const machine::ThreadView& thread, std::optional<code::Mode> mode, bool guest);
+  // Returns whether that is another view than before.
+  bool look_through(const machine::ThreadView& thread, std::optional<code::Mode> mode, bool guest);
 
   [[gnu::always_inline]] Found find(uint64_t ip) {
     Entry& entry = cache_[(ip ^ ip >> kCacheBits) & (kCacheSize - 1)];

@@ -41,7 +41,7 @@ struct Step {
   uint32_t instructions;
   code::Flags flags;
   uint8_t traits;
- uint8_t size;  // of the closing instruction, or 0
+  uint8_t size;  // of the closing instruction, or 0
 
   bool is(unsigned any) const { return (traits & any) != 0; }
 };
@@ -130,8 +130,7 @@ struct Batch {
   bool has_cyc = false;
 
   // Where the steps lie. It outlasts them, so that a batch can be used again.
-  std::unique_ptr<Step[]> storage;
-  size_t capacity = 0;
+  Pages storage;
 
   const Event& event_at(size_t step) const {
     return *std::partition_point(events.begin(), events.end(),

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "trace/block_finder.h"
 #include "trace/clock.h"
 #include "trace/flow.h"
 #include "trace/packet_reader.h"
@@ -37,6 +38,16 @@ struct LastIp {
   }
 };
 
+// Where a compressed return goes.
+struct Return {
+  uint64_t ip = 0;
+  // A short cut to the block there, while the mappings stay as they are. It is no part of the state.
+  const code::Block* caller = nullptr;
+  Reach reach;
+
+  bool operator==(const Return& other) const { return ip == other.ip; }
+};
+
 // What MODE.Exec and PIP packets say. They come ahead of the branch at which it becomes true.
 struct ExecutionMode {
   std::optional<code::Mode> width;
@@ -65,8 +76,8 @@ struct WalkState {
   const code::Block* last_block = nullptr;  // whose branch was walked last
   uint32_t unreported = 0;                  // instructions that are in no step yet
   LastIp last_ip;
-  uint64_t psb_position = 0;      // perf leaves this as it was at the PSB where it first syncs
-  std::vector<uint64_t> returns;  // where compressed returns go
+  uint64_t psb_position = 0;  // perf leaves this as it was at the PSB where it first syncs
+  std::vector<Return> returns;
 
   bool tracing = false;
   bool overflowed = false;

@@ -11,6 +11,8 @@ namespace flag = code::flag;
 
 // A batch ends at the first packet after this many steps.
 constexpr size_t kFullBatch = 1 << 18;
+// Enough for a stream that is all but idle.
+constexpr size_t kSmallBatch = 1 << 13;
 // Processors keep 64. This is room for perf's guesses, and a bound on memory.
 constexpr size_t kMaxReturns = 1 << 12;
 // More direct branches in a row than this is taken for an endless loop, as in perf.
@@ -29,14 +31,14 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   batch.times.assign(1, {0, s_.time});
   batch.ticks.clear();
   batch.readings.clear();
-  out_ = batch.storage.get();
-  out_end_ = out_ + batch.capacity;
+  use_storage(0);
   every_block_ = options_.grain != Grain::kBranches;
   walked_ = walked_at_step_ = walked_at_clock_ = straight_from_ = straight_to_ = direct_run_ = 0;
   alarm_ = 0;
   reach_ = {};
   watched_ = 1;
 
+  for (Return& entry : s_.returns) entry.caller = nullptr;
   refresh_context(0);
   update_state_flags();
   mode_pending_ = s_.mode != s_.next_mode;
@@ -62,7 +64,7 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   }
 
   if (!safe()) rename_crossings();
-  batch.steps = {batch.storage.get(), out_};
+  batch.steps = {steps_, out_};
   batch.has_cyc = s_.cycles.has_cyc();
   s_.mark = reader_.mark();
   s_.unreported = walked_ - walked_at_step_;
@@ -111,7 +113,13 @@ void Walker::follow_packets(uint64_t until) {
         return fail_at(block);
       }
       if (s_.time_pending) settle_time();
-      move_to(s_.returns.back());
+      const Return& back = s_.returns.back();
+      if (back.caller != nullptr && !alarm_deferred_) [[likely]] {
+        reach_ = back.reach;
+        go(*back.caller, false, back.ip);
+      } else {
+        move_to(back.ip);
+      }
       s_.returns.pop_back();
       close(block, from_ip, true);
     } else if (block.last.exit == Exit::kIndirect || block.last.exit == Exit::kIndirectCall) {
@@ -200,7 +208,7 @@ bool Walker::follow_to(uint64_t target) {
   if (block.last.exit >= Exit::kNone) [[unlikely]]
     return fall_through(block);
   walked_ += block.count;
-  if (block.last.exit == Exit::kCall) push_call(after);
+  if (block.last.exit == Exit::kCall) push_call(block, after);
   const uint32_t run = direct_run_ + 1;
   go(block, true, after + block.last.displacement);
   close(block, after - block.last.size, true);
@@ -228,7 +236,7 @@ bool Walker::fall_through(const Block& block) {
                                                          code::Flags ending) {
   const uint64_t after = s_.ip + block.size;
   const uint64_t from_ip = after - block.last.size;
-  if (block.last.exit == Exit::kIndirectCall) push_call(after);
+  if (block.last.exit == Exit::kIndirectCall) push_call(block, after);
   if (block.last.exit == Exit::kReturn && !s_.returns.empty()) s_.returns.pop_back();
   const uint64_t kernel = trace_.machine().kernel_start();
   if (ending == 0 && target != 0 && (from_ip < kernel || target >= kernel) && !mode_pending_) [[likely]] {
@@ -248,7 +256,7 @@ bool Walker::leave_filter(const Block& block) {
   const uint64_t target = after + block.last.displacement;
   if (block.last.exit > Exit::kCall || config_.filters.empty() || is_traced(target)) return false;
   walked_ += block.count;
-  if (block.last.exit == Exit::kCall) push_call(after);
+  if (block.last.exit == Exit::kCall) push_call(block, after);
   settle_time();
   s_.last_block = &block;
   direct_run_ = 0;
@@ -325,7 +333,7 @@ void Walker::link(const Block& from, bool taken) {
   }
 }
 
-// Ends the step at the branch of `block`, which has been followed. 
+// Ends the step at the branch of `block`, which has been followed.
 [[gnu::always_inline]] inline void Walker::close(const Block& block, uint64_t from_ip, bool taken) {
   s_.last_block = &block;
   direct_run_ = 0;
@@ -339,34 +347,45 @@ void Walker::link(const Block& from, bool taken) {
              s_.time,
              static_cast<uint32_t>(walked_ - walked_at_step_),
              static_cast<code::Flags>(block.last.flags | state_flags_),
-             static_cast<uint8_t>(Step::kClosing | (taken ? Step::kBranch : 0)), block.last.size};
+             static_cast<uint8_t>(Step::kClosing | (taken ? Step::kBranch : 0)),
+             block.last.size};
   walked_at_step_ = walked_;
 }
 
-[[gnu::always_inline]] inline void Walker::push_call(uint64_t return_address) {
+[[gnu::always_inline]] inline void Walker::push_call(const Block& caller, uint64_t return_address) {
   if (s_.returns.size() == kMaxReturns) [[unlikely]] {
     s_.returns.erase(s_.returns.begin(), s_.returns.begin() + kMaxReturns / 2);
   }
-  s_.returns.push_back(return_address);
+  __builtin_prefetch(caller.next());
+  s_.returns.push_back({return_address, &caller, reach_});
 }
 
 void Walker::push(Origin from, const Block& to, uint64_t to_ip, code::Flags flags, unsigned traits) {
   if (out_ == out_end_) grow();
-  *out_++ = {from.site, &to.start,
-             from.ip,   to_ip,
-             s_.time,   static_cast<uint32_t>(walked_ - walked_at_step_),
-             flags,     static_cast<uint8_t>(traits), (traits & Step::kClosing) != 0 ? Block::ending_at(*from.site).last.size : uint8_t{0}};
+  *out_++ = {from.site,
+             &to.start,
+             from.ip,
+             to_ip,
+             s_.time,
+             static_cast<uint32_t>(walked_ - walked_at_step_),
+             flags,
+             static_cast<uint8_t>(traits),
+             (traits & Step::kClosing) != 0 ? Block::ending_at(*from.site).last.size : uint8_t{0}};
   walked_at_step_ = walked_;
 }
 
 void Walker::grow() {
   const size_t count = step_index();
-  batch_->capacity = std::max(4 * count, kFullBatch / 2);
-  auto larger = std::make_unique_for_overwrite<Step[]>(batch_->capacity);
-  std::copy_n(batch_->storage.get(), count, larger.get());
+  Pages larger(sizeof(Step) * (count == 0 ? kSmallBatch : std::max(2 * count, kFullBatch / 2)));
+  std::copy_n(steps_, count, reinterpret_cast<Step*>(larger.data()));
   batch_->storage = std::move(larger);
-  out_ = batch_->storage.get() + count;
-  out_end_ = batch_->storage.get() + batch_->capacity;
+  use_storage(count);
+}
+
+void Walker::use_storage(size_t count) {
+  steps_ = reinterpret_cast<Step*>(batch_->storage.data());
+  out_ = steps_ + count;
+  out_end_ = steps_ + batch_->storage.size() / sizeof(Step);
 }
 
 }  // namespace ptscript::trace

@@ -58,9 +58,10 @@ class Walker {
   void go(const code::Block& from, bool taken, uint64_t ip);
   void link(const code::Block& from, bool taken);
   void close(const code::Block& block, uint64_t from_ip, bool taken);
-  void push_call(uint64_t return_address);
+  void push_call(const code::Block& caller, uint64_t return_address);
   void push(Origin from, const code::Block& to, uint64_t to_ip, code::Flags flags, unsigned traits);
   void grow();
+  void use_storage(size_t count);
 
   // walker_events.cc
   void handle(const Packet& packet);
@@ -79,6 +80,7 @@ class Walker {
   void transfer(Origin from, uint64_t to_ip, code::Flags flags, unsigned traits, Event event = {});
   void attach(Event event);
   void adopt_mode(const ExecutionMode& mode);
+  void look_through(const machine::ThreadView& thread);
   void update_state_flags();
   void estimate_time(uint64_t from, Event& event);
   void read_cycles();
@@ -138,7 +140,7 @@ class Walker {
   Origin origin_at(uint64_t ip) { return {&finder_.find(ip).block->start, ip}; }
   // perf gives an event that has no instruction of its own the flags of the last branch.
   code::Flags stale_flags() const { return s_.last_block != nullptr ? s_.last_block->last.flags : 0; }
-  size_t step_index() const { return out_ - batch_->storage.get(); }
+  size_t step_index() const { return out_ - steps_; }
   // Whether a packet that absorb() took has ended whatever sequence it came in.
   bool interrupts(const Packet& packet) const {
     return packet.kind == PacketKind::kOvf || packet.kind == PacketKind::kBad || s_.sync >= Sync::kNeedsPsb;
@@ -158,6 +160,7 @@ class Walker {
   // What follows is derived from the state at the start of each walk.
   const code::Block* block_ = nullptr;  // at s_.ip
   Reach reach_;
+  Step* steps_ = nullptr;
   Step* out_ = nullptr;
   Step* out_end_ = nullptr;
   uint64_t walked_ = 0;           // a running count of instructions

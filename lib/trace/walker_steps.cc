@@ -72,8 +72,14 @@ void Walker::adopt_mode(const ExecutionMode& mode) {
   mode_pending_ = s_.mode != s_.next_mode;
   update_state_flags();
   if (!other_code) return;
-  finder_.look_through(batch_->contexts.back().thread, mode.width, mode.guest);
+  look_through(batch_->contexts.back().thread);
   move_to(s_.ip);
+}
+
+void Walker::look_through(const machine::ThreadView& thread) {
+  if (!finder_.look_through(thread, s_.mode.width, s_.mode.guest)) return;
+  reach_ = {};
+  for (Return& entry : s_.returns) entry.caller = nullptr;
 }
 
 void Walker::update_state_flags() {
@@ -127,16 +133,14 @@ void Walker::refresh_context(size_t step) {
   if (contexts.empty() || contexts.back().thread != context.thread || contexts.back().cpu != context.cpu) {
     contexts.push_back(context);
   }
-  finder_.look_through(context.thread, s_.mode.width, s_.mode.guest);
-  if (reach_.size != 0 && finder_.find(s_.ip).block != block_) reach_ = {};
-  if (reach_.size != 0) reach_ = finder_.find(s_.ip).reach;
+  look_through(context.thread);
 }
 
 // perf names both ends of the step at which the thread changes by the new thread's mappings.
 void Walker::rename_crossings() {
   for (const Context& context : batch_->contexts) {
-    if (context.step >= step_index() || !batch_->storage[context.step].is(Step::kClosing)) continue;
-    Step& step = batch_->storage[context.step];
+    if (context.step >= step_index() || !steps_[context.step].is(Step::kClosing)) continue;
+    Step& step = steps_[context.step];
     const machine::Region* region = context.thread.find(step.from_ip);
     const binary::Image* image = region != nullptr ? region->image : nullptr;
     const uint64_t offset = region != nullptr ? step.from_ip - region->bias : 0;
@@ -152,7 +156,7 @@ void Walker::watch_scheduler() {
   constexpr code::Flags kNoPlainBranch =
       flag::kConditional | flag::kAsync | flag::kInterrupt | flag::kTxAbort;
   for (; watched_ < step_index(); watched_++) {
-    const Step& step = batch_->storage[watched_];
+    const Step& step = steps_[watched_];
     if (step.is(Step::kError) && step.from_ip >= trace_.machine().kernel_start()) {
       s_.tracker.stop_waiting();
       refresh_context(watched_ + 1);
@@ -160,7 +164,7 @@ void Walker::watch_scheduler() {
       continue;
     } else if (step.to_ip == trace_.switch_ip() && (step.flags & kNoPlainBranch) == 0) {
       const uint64_t time = s_.tracker.on_switch(trace_, *stream_, step.time);
-      for (Step* later = &batch_->storage[watched_ + 1]; later != out_; later++) {
+      for (Step* later = &steps_[watched_ + 1]; later != out_; later++) {
         later->time = std::max(later->time, time);
       }
       s_.time = std::max(s_.time, time);

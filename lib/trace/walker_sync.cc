@@ -255,7 +255,7 @@ void Walker::on_overflow() {
 // The branch that ends `block` is not the kind that the trace tells of.
 void Walker::fail_at(const code::Block& block) {
   const uint64_t after = s_.ip + block.size;
-  if (block.last.exit == code::Exit::kIndirectCall) s_.returns.push_back(after);
+  if (block.last.exit == code::Exit::kIndirectCall) s_.returns.push_back({after});
   if (block.last.exit == code::Exit::kReturn && !s_.returns.empty()) s_.returns.pop_back();
   s_.last_block = &block;
   direct_run_ = 0;
