@@ -19,6 +19,7 @@ struct Mapping {
   bool kernel = false;
   bool executable = true;
   bool huge_pages = false;  // MAP_HUGETLB
+  bool is_listed = false;   // in the header's table of build ids
   uint64_t start = 0;
   uint64_t length = 0;
   uint64_t pgoff = 0;

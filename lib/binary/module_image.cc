@@ -10,8 +10,9 @@
 namespace ptscript::binary {
 namespace {
 
-// "/lib/modules/6.1.0/snd-pcm.ko.xz" is "[snd_pcm]".
-ImageNames module_names(const std::string& path) {
+// "/lib/modules/6.1.0/snd-pcm.ko.xz" is "[snd_pcm]". perf prints the path of one that the header lists.
+ImageNames module_names(const Mapping& mapping) {
+  const std::string& path = mapping.path;
   std::string name(base_name(path));
   if (!name.starts_with('[')) {
     for (const std::string_view suffix : {".ko", ".ko.gz", ".ko.xz", ".ko.zst"}) {
@@ -19,13 +20,13 @@ ImageNames module_names(const std::string& path) {
     }
     std::replace(name.begin(), name.end(), '-', '_');
   }
-  return {name, name, path};
+  return {mapping.is_listed ? path : name, name, path};
 }
 
 }  // namespace
 
 ModuleImage::ModuleImage(const Mapping& mapping, const Finder& finder, const KernelSlot& kernel)
-    : ElfImage(ImageKind::module, module_names(mapping.path), mapping, finder), kernel_(kernel) {}
+    : ElfImage(ImageKind::module, module_names(mapping), mapping, finder), kernel_(kernel) {}
 
 const Kcore* ModuleImage::kcore() const {
   const KernelImage* kernel = kernel_;

@@ -10,6 +10,15 @@ const Region* AddressSpace::find(uint64_t address) const {
   return nullptr;
 }
 
+const Region* AddressSpace::find_below(uint64_t address) const {
+  const Region* best = nullptr;
+  for (const Node* node = root_; node != nullptr;
+       node = address < node->region->start ? node->left : node->right) {
+    if (address >= node->region->start) best = node->region;
+  }
+  return best;
+}
+
 void AddressSpace::for_each(const std::function<void(const Region&)>& visit) const {
   if (root_ == nullptr) return;
   AddressSpace(root_->left).for_each(visit);

@@ -31,6 +31,8 @@ class AddressSpace {
   auto operator<=>(const AddressSpace&) const = default;
 
   const Region* find(uint64_t address) const;
+  // The last region that starts at or below `address`.
+  const Region* find_below(uint64_t address) const;
   // In order of address.
   void for_each(const std::function<void(const Region&)>& visit) const;
 

@@ -37,6 +37,11 @@ ThreadView Machine::view(int32_t pid, int32_t tid, Moment moment) const {
   return view;
 }
 
+std::string_view Machine::cgroup(uint64_t id) const {
+  const auto found = cgroups_.find(id);
+  return found != cgroups_.end() ? found->second : std::string_view();
+}
+
 std::span<const Arrival> Machine::arrivals(int32_t cpu) const {
   const auto found = arrivals_.find(cpu);
   if (found == arrivals_.end()) return {};

@@ -79,6 +79,8 @@ class Machine {
   const History<AddressSpace>& kernel() const { return kernel_; }
   // The lowest address that is the kernel's.
   uint64_t kernel_start() const { return kernel_start_; }
+  // Its path, printable; empty if it is not known.
+  std::string_view cgroup(uint64_t id) const;
   // In order of moment.
   std::span<const Arrival> arrivals(int32_t cpu) const;
   const std::vector<Truncation>& truncations() const { return truncations_; }
@@ -102,6 +104,7 @@ class Machine {
   std::unordered_map<int32_t, History<Thread*>> by_tid_;
   std::unordered_map<int32_t, History<Process*>> by_pid_;
   std::unordered_map<int32_t, std::vector<Arrival>> arrivals_;
+  std::unordered_map<uint64_t, std::string> cgroups_;
   History<AddressSpace> kernel_;
   uint64_t kernel_start_ = uint64_t{1} << 63;
   std::vector<Truncation> truncations_;

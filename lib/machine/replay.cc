@@ -7,6 +7,7 @@
 
 #include "base/messages.h"
 #include "machine/tsc.h"
+#include "recording/trace_events.h"
 
 namespace ptscript::machine {
 
@@ -139,8 +140,9 @@ class Replay {
     // The kernel's mapping is named for the symbol that anchors it, and its build id is not.
     const bool is_kernel = mapping.kernel && mmap.path.starts_with(kKernelName);
     if (const auto listed = build_ids_.find(is_kernel ? std::string(kKernelName) : mapping.path);
-        listed != build_ids_.end() && mapping.build_id.empty()) {
-      mapping.build_id = listed->second;
+        listed != build_ids_.end()) {
+      mapping.is_listed = true;
+      if (mapping.build_id.empty()) mapping.build_id = listed->second;
     }
     const Region region = region_of(mapping.start, mapping.length, library_.place(mapping));
     if (mapping.kernel) {
@@ -173,6 +175,10 @@ class Replay {
     map(machine_.kernel_, region);
   }
 
+  void apply(const Record& /*record*/, const recording::Cgroup& cgroup) {
+    machine_.cgroups_.try_emplace(cgroup.id, printable(cgroup.path));
+  }
+
   void apply(const Record& record, const recording::ItraceStart& start) {
     arrive(record, start.pid, start.tid, Arrival::Cause::kTraceStart);
   }
@@ -187,7 +193,8 @@ class Replay {
 
   void apply(const Record& record, const recording::Sample& sample) {
     if (record.event != sched_switch_ || sample.raw.size() < next_pid_offset_ + 4) return;
-    const int32_t tid = ByteReader(sample.raw.subspan(next_pid_offset_), "sched_switch").i32();
+    const int32_t tid =
+        ByteReader(sample.raw.subspan(next_pid_offset_), "sched_switch", recording_.header().order).i32();
     arrive(record, -1, tid, Arrival::Cause::kSwitchTo);
   }
 
@@ -199,14 +206,11 @@ class Replay {
   // Before Linux 4.3 the sched_switch tracepoint was the only way to learn which thread a trace is of.
   void find_sched_switch() {
     if (!recording_.auxtrace_info()) return;
-    const std::vector<uint8_t>& data = recording_.features().tracing_data;
-    const std::string formats(data.begin(), data.end());
-    constexpr std::string_view kField = " next_pid;\toffset:";
-    const size_t field = formats.find(kField, formats.find("name: sched_switch\n"));
-    if (field == std::string::npos) return;
-    next_pid_offset_ = std::strtoul(&formats[field + kField.size()], nullptr, 10) & 0xffff;
     for (const recording::Event& event : recording_.events()) {
-      if (event.name == "sched:sched_switch") sched_switch_ = &event;
+      if (event.name != "sched:sched_switch") continue;
+      const auto offset =
+          recording::offset_of_field(recording_.features().tracing_data, event.attr.config, "next_pid");
+      if (offset) std::tie(sched_switch_, next_pid_offset_) = std::pair(&event, *offset);
     }
   }
 

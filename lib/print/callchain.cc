@@ -79,7 +79,9 @@ std::vector<CallchainPrinter::Text> CallchainPrinter::texts_at(const Place& plac
     const std::string_view name = source.inlined            ? source.function
                                   : place.symbol != nullptr ? place.symbol->name()
                                                             : "";
-    if (!source.inlined) {
+    // perf does not mark a function that is inlined into one of the same name.
+    const bool inlined = source.inlined && name != place.symbol->name();
+    if (!inlined) {
       append_names(text, place, layout);
     } else if (layout.fields.has(Field::kSym)) {
       print::append(text, " {}", name.empty() ? "??" : name);
@@ -92,7 +94,7 @@ std::vector<CallchainPrinter::Text> CallchainPrinter::texts_at(const Place& plac
     } else if (layout.fields.has(Field::kSrcLine)) {
       append_source_line(text, place, layout.style);
     }
-    if (source.inlined) text += " (inlined)";
+    if (inlined) text += " (inlined)";
     texts.push_back({std::move(text), std::ranges::count(layout.style.stop_at, name) != 0});
   }
   return texts;

@@ -1,7 +1,9 @@
 #include "print/branch_stack.h"
 #include "print/columns.h"
 #include "print/fields.h"
+#include "print/recorded_columns.h"
 #include "print/synth.h"
+#include "print/tracepoints.h"
 
 namespace ptscript::print {
 namespace {
@@ -33,14 +35,14 @@ constexpr std::array<FieldInfo, static_cast<size_t>(kCount)> kTable = {{
     {kEvent, "event", kAll},
 
     {kCallIndent, "callindent", 0, 0, kStrict, write_call_indent, kNone, kLead},
-    {kTrace, "trace", only(EventType::kTracepoint)},
+    {kTrace, "trace", only(EventType::kTracepoint), 0, kStrict, write_trace, kLead},
     {kSynth, "synth", only(EventType::kSynthesized), 0, kStrict, write_synth, kLead},
     {kAddr, "addr", kRaw, has::kAddr, kLenient, write_addr, kLead},
-    {kDataSrc, "data_src", kRaw, has::kDataSrc, kLenient},
-    {kWeight, "weight", kRaw, has::kWeight | has::kWeightStruct, kLenient},
-    {kInsLat, "ins_lat", kRaw, has::kWeightStruct},
-    {kRetireLat, "retire_lat", kRaw, has::kWeightStruct},
-    {kCgroup, "cgroup", 0, has::kCgroup},
+    {kDataSrc, "data_src", kRaw, has::kDataSrc, kLenient, write_data_source, kLead},
+    {kWeight, "weight", kRaw, has::kWeight | has::kWeightStruct, kLenient, write_weight, kLead},
+    {kInsLat, "ins_lat", kRaw, has::kWeightStruct, kStrict, write_instruction_latency, kLead},
+    {kRetireLat, "retire_lat", kRaw, has::kWeightStruct, kStrict, write_retire_latency, kLead},
+    {kCgroup, "cgroup", 0, has::kCgroup, kStrict, write_cgroup, kLead},
 
     {kIp, "ip", kPlaced, has::kIp},
     {kSym, "sym", kPlaced},
@@ -49,12 +51,12 @@ constexpr std::array<FieldInfo, static_cast<size_t>(kCount)> kTable = {{
     {kDsOff, "dsoff"},
     {kSrcLine, "srcline"},
 
-    {kIRegs, "iregs", 0, has::kRegsIntr, kLenient},
-    {kURegs, "uregs", 0, has::kRegsUser},
+    {kIRegs, "iregs", 0, has::kRegsIntr, kLenient, write_interrupt_registers, kMiddle},
+    {kURegs, "uregs", 0, has::kRegsUser, kStrict, write_user_registers, kMiddle},
     {kBrStack, "brstack", 0, 0, kStrict, write_branch_stack, kMiddle},
     {kBrStackSym, "brstacksym", 0, 0, kStrict, write_branch_stack, kMiddle},
     {kBrStackOff, "brstackoff", 0, 0, kStrict, write_branch_stack, kMiddle},
-    {kBpfOutput, "bpf-output", only(EventType::kSoftware)},
+    {kBpfOutput, "bpf-output", only(EventType::kSoftware), 0, kStrict, write_bpf_output, kMiddle},
 
     {kInsnLen, "insnlen"},
     {kInsn, "insn"},
@@ -64,9 +66,9 @@ constexpr std::array<FieldInfo, static_cast<size_t>(kCount)> kTable = {{
     {kBrStackInsnLen, "brstackinsnlen"},
     {kBrStackDisasm, "brstackdisasm"},
     {kBrCntr, "brcntr"},
-    {kPhysAddr, "phys_addr", kRaw, has::kPhysAddr, kLenient},
-    {kDataPageSize, "data_page_size", kRaw, has::kDataPageSize},
-    {kCodePageSize, "code_page_size", kRaw, has::kCodePageSize},
+    {kPhysAddr, "phys_addr", kRaw, has::kPhysAddr, kLenient, write_physical_address, kTail},
+    {kDataPageSize, "data_page_size", kRaw, has::kDataPageSize, kStrict, write_data_page_size, kTail},
+    {kCodePageSize, "code_page_size", kRaw, has::kCodePageSize, kStrict, write_code_page_size, kTail},
     {kIpc, "ipc", 0, 0, kStrict, write_ipc, kTail, kMiddle},
 
     {kSrcCode, "srccode"},

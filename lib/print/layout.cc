@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "print/tracepoints.h"
+
 namespace ptscript::print {
 
 std::vector<Layout> make_layouts(const samples::Session& session, const trace::Config* trace,
@@ -16,10 +18,18 @@ std::vector<Layout> make_layouts(const samples::Session& session, const trace::C
     name_width = std::max(name_width, source.name.size());
 
   std::vector<Layout> layouts;
+  std::shared_ptr<TracepointPrinter> tracepoints;
   for (const samples::Source& source : catalog.sources()) {
     const EventType type = type_of(source, session.recording().features());
     const FieldChoice::Choice& chosen = types[static_cast<size_t>(type)];
     Layout& layout = layouts.emplace_back(Layout{session, trace, style, source, chosen.shown});
+    if (source.attr.config != recording::software_event::kBpfOutput || type != EventType::kSoftware ||
+        source.is_off_cpu)
+      layout.fields.set(kBpfOutput, false);
+    if (chosen.shown.has(kTrace) && source.attr.samples(recording::sample_type::kRaw)) {
+      if (!tracepoints) tracepoints = std::make_shared<TracepointPrinter>(session);
+      layout.tracepoints = tracepoints;
+    }
     layout.is_branch = source.is_branches();
     layout.shows_target =
         layout.is_branch &&
@@ -33,7 +43,7 @@ std::vector<Layout> make_layouts(const samples::Session& session, const trace::C
       std::vector<Writer>& writers =
           layout.writers[static_cast<size_t>(layout.is_branch ? info.branch_slot : info.slot)];
       // Fields that share a writer are one column.
-      if (chosen.shown.has(info.field) && info.writer != nullptr &&
+      if (layout.fields.has(info.field) && info.writer != nullptr &&
           std::ranges::count(writers, info.writer) == 0) {
         writers.push_back(info.writer);
       }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "samples/session.h"
 
 namespace ptscript::print {
+
+class TracepointPrinter;
 
 // -F, compiled for the lines of one source.
 struct Layout {
@@ -23,7 +26,8 @@ struct Layout {
   bool shows_instruction = false;
   // Whether its text for a place may be kept at the Site. There is room there for one spelling only.
   bool keeps_text = false;
-  std::string event;  // the column, with its padding
+  std::shared_ptr<TracepointPrinter> tracepoints;  // if it shows `trace`
+  std::string event;                               // the column, with its padding
   std::array<std::vector<Writer>, kSlotCount> writers;
 
   const std::vector<Writer>& in(Slot slot) const { return writers[static_cast<size_t>(slot)]; }

@@ -51,6 +51,7 @@ void Page::add(const samples::Sample& sample) {
   past.last_branches = copy(past.last_branches);
   sixteenths_ += 16 * (1 + past.callchain.size() + past.last_branches.size());
   if (sample.record == nullptr) return;
+  past.trace = copy(past.trace);
   kept.record = copy(*sample.record);
   kept.context = copy(std::span(sample.context, 1)).data();
   kept.site = copy(*sample.site);
@@ -86,7 +87,7 @@ std::span<const T> Page::copy(std::span<const T> items) {
 const recording::Record* Page::copy(const recording::Record& record) {
   auto* kept = std::pmr::polymorphic_allocator<>(&memory_).new_object<recording::Record>(record);
   kept->bytes = copy(record.bytes);
-  recording::read_body(*kept, record.as<recording::Sample>()->callchain.order());
+  recording::read_body(*kept, record.as<recording::Sample>()->order);
   return kept;
 }
 

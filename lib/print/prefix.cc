@@ -50,9 +50,9 @@ void append_heading(std::string& out, const Heading& heading, const Layout& layo
   if (fields.has(kComm)) {
     const std::string comm = heading.thread != nullptr ? samples::comm_of(*heading.thread) : ":-1";
     append_right(out, style.latency ? comm.substr(0, 8) : comm,
-                 style.latency            ? 8
-                 : layout.shows_callchain ? 0
-                                          : 16);
+                 style.latency                                         ? 8
+                 : layout.shows_callchain && !layout.source.is_off_cpu ? 0
+                                                                       : 16);
     out += ' ';
   }
   const int width = style.dialect.id_width;

@@ -2,6 +2,7 @@
 
 #include "base/progress.h"
 #include "print/press.h"
+#include "print/recorded_columns.h"
 #include "print/records/pt_packets.h"
 #include "print/records/raw_dump.h"
 #include "print/records/side_band.h"
@@ -108,6 +109,16 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   }
 
   void on_sample(const samples::Sample& sample) override {
+    if (const Layout& layout = layouts_[sample.source->index]; RecordedPast::is_needed(layout)) {
+      const samples::Past past = recorded_past_.of(sample, layout);
+      samples::Sample completed = sample;
+      completed.past = &past;
+      return send(completed);
+    }
+    send(sample);
+  }
+
+  void send(const samples::Sample& sample) {
     press_.add(sample, sample.record == nullptr ? *flow_ : no_flow_);
   }
 
@@ -223,6 +234,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   Progress progress_;
   const std::shared_ptr<const samples::Flow> no_flow_;
   const std::shared_ptr<const samples::Flow>* flow_ = &no_flow_;  // of the run in hand
+  RecordedPast recorded_past_;
   CallchainPrinter deferred_chains_;
   std::string text_;
 };

@@ -84,11 +84,11 @@ std::string name_from(const Attr& attr, const Features& features) {
   }
 }
 
-void name_events(const Features& features, Events& events) {
+void name_events(const Features& features, size_t describable, Events& events) {
   for (size_t index = 0; index < events.size(); index++) {
     Event& event = events[index];
     if (!event.name.empty()) continue;
-    const bool is_described = index < features.event_descriptions.size();
+    const bool is_described = index < std::min(describable, features.event_descriptions.size());
     event.name = is_described ? features.event_descriptions[index].name : name_from(event.attr, features);
   }
 }

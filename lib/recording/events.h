@@ -17,6 +17,13 @@ struct Event {
   std::vector<uint64_t> ids;
   std::string name;   // as perf script shows it; not yet `printable`
   size_t leader = 0;  // the index of its group's leader; its own if it is in no group
+
+  // Whether it is perf record --off-cpu's: a BPF program writes its samples, with the truth in their raw
+  // data.
+  bool is_off_cpu() const {
+    return attr.config == software_event::kBpfOutput && attr.type == event_type::kSoftware &&
+           attr.samples(sample_type::kRaw) && name == "offcpu-time";
+  }
 };
 
 // The recording's events, in the order of the file. An Event never moves.

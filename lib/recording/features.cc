@@ -47,38 +47,11 @@ void read_number(ByteReader& reader, Features& features) {
 
 void read_nothing(ByteReader& /*reader*/, Features& /*features*/) {}
 
-// The rest of the line that starts with `label`.
-std::string_view value_of(std::string_view format, std::string_view label) {
-  const size_t start = format.find(label);
-  if (start == std::string_view::npos) return {};
-  format.remove_prefix(start + label.size());
-  return format.substr(0, format.find('\n'));
-}
-
-// Tracing data starts as a trace.dat does, with copies of the format files of tracefs, system by system.
-void read_tracing_data(ByteReader& reader, Features& features) {
-  ByteReader whole = reader;
-  features.tracing_data = read_blob(whole, whole.remaining());
-  const auto read_formats = [&](std::string_view system) {
-    for (uint32_t count = reader.u32(); count > 0; count--) {
-      const std::string_view format = reader.text(reader.u64());
-      const std::string_view digits = value_of(format, "\nID: ");
-      uint64_t id = 0;
-      if (std::from_chars(digits.data(), digits.data() + digits.size(), id).ec != std::errc()) continue;
-      // As in perf, a name has at most 127 bytes.
-      features.tracepoint_names[id] =
-          fmt::format("{:.127}:{}", system, value_of(format, "name: ")).substr(0, 127);
-    }
-  };
-  reader.skip(10);    // magic
-  reader.c_string();  // version
-  reader.skip(6);     // byte order, size of a long, size of a page
-  for (int header = 0; header < 2; header++) {
-    reader.c_string();
-    reader.skip(reader.u64());
-  }
-  read_formats("ftrace");
-  for (uint32_t count = reader.u32(); count > 0; count--) read_formats(reader.c_string());
+void read_tracepoints(ByteReader& reader, Features& features) {
+  read_tracing_data(reader, features.tracing_data);
+  // As in perf, a name has at most 127 bytes.
+  for (const auto& [id, format] : features.tracing_data.formats)
+    features.tracepoint_names[id] = (format.system + ":" + format.name).substr(0, 127);
 }
 
 void read_build_ids(ByteReader& reader, Features& features) {
@@ -247,7 +220,7 @@ struct FeatureFormat {
 // By number.
 constexpr auto kFormats = std::to_array<FeatureFormat>({
     {"", read_nothing},
-    {"TRACING_DATA", read_tracing_data},
+    {"TRACING_DATA", read_tracepoints},
     {"BUILD_ID", read_build_ids},
     {"HOSTNAME", read_text<&Features::hostname>},
     {"OSRELEASE", read_text<&Features::os_release>},

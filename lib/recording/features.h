@@ -15,6 +15,7 @@
 #include "recording/attr.h"
 #include "recording/bpf_program.h"
 #include "recording/ranges.h"
+#include "recording/tracing_data.h"
 
 namespace ptscript::recording {
 
@@ -142,7 +143,7 @@ struct Features {
   std::bitset<256> present;
   bool has(Feature feature) const { return present[static_cast<size_t>(feature)]; }
 
-  std::vector<uint8_t> tracing_data;
+  TracingData tracing_data;
   std::map<uint64_t, std::string> tracepoint_names;  // "system:name" by id, from the tracing data
   std::vector<BuildIdEntry> build_ids;
   std::string hostname, os_release, perf_version, arch, cpu_description, cpuid;

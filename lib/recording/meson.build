@@ -1,4 +1,4 @@
-recording_uses = [base, dependency('libbpf'), zstd]
+recording_uses = [base, dependency('libbpf'), dependency('libtraceevent', include_type: 'system'), zstd]
 recording = declare_dependency(
   link_with: static_library(
     'recording',
@@ -16,6 +16,8 @@ recording = declare_dependency(
     'recording.cc',
     'round_queue.cc',
     'sample.cc',
+    'trace_events.cc',
+    'tracing_data.cc',
     # This folder's features.h and limits.h must not hide the C library's.
     implicit_include_directories: false,
     dependencies: recording_uses,

@@ -234,7 +234,10 @@ void body(ByteReader& reader, Record& record) {
 }
 
 void sample_body(ByteReader& reader, Record& record) {
-  read_sample(reader, record.event->attr, record.id, record.body.emplace<Sample>());
+  Sample& sample = record.body.emplace<Sample>();
+  read_sample(reader, record.event->attr, record.id, sample);
+  if (record.event->is_off_cpu())
+    read_off_cpu({sample.raw, "an off-CPU sample", reader.order()}, record.id, sample);
 }
 
 void no_body(ByteReader& /*reader*/, Record& record) { record.body = std::monostate(); }

@@ -60,7 +60,7 @@ Recording::Recording(const std::string& path) : path_(path) {
   read_header();
   read_setup_records();
   if (events_.empty()) fail("{} has no attributes of events", files_.front().file.path());
-  name_events(features_, events_);
+  name_events(features_, describable_events_, events_);
   join_groups(features_.groups, events_);
 }
 
@@ -212,6 +212,7 @@ void Recording::learn_from(const Record& record) {
     const Event* const named = events_.size() == 1 ? &events_[0] : events_.find(update->id);
     if (named != nullptr && update->kind == EventUpdate::kName) events_[named->index].name = update->text;
   } else if (const auto* feature = record.as<FeatureRecord>()) {
+    if (feature->feature == static_cast<uint64_t>(Feature::kEventDesc)) describable_events_ = events_.size();
     // An empty one marks the end of the features.
     if (!feature->data.empty()) add_feature(feature->feature, feature->data, record.offset);
   } else if (record.type == RecordType::kBuildId) {

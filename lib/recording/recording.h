@@ -98,6 +98,7 @@ class Recording {
   std::vector<DataFile> files_;
   FileHeader header_;
   Events events_;
+  size_t describable_events_ = SIZE_MAX;
   Features features_;
   std::optional<TimeConv> time_conv_;
   std::optional<AuxtraceInfo> auxtrace_info_;

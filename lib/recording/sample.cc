@@ -118,6 +118,7 @@ BranchStack::Entry BranchStack::operator[](size_t index) const {
 }
 
 void read_sample(ByteReader reader, const Attr& attr, SampleId& id, Sample& sample) {
+  sample.order = reader.order();
   if (attr.samples(kIdentifier)) id.id = reader.u64();
   if (attr.samples(kIp)) sample.ip = reader.u64();
   if (attr.samples(kTid)) read_thread(reader, id);
@@ -140,6 +141,14 @@ void read_sample(ByteReader reader, const Attr& attr, SampleId& id, Sample& samp
   if (attr.samples(kDataPageSize)) sample.data_page_size = reader.u64();
   if (attr.samples(kCodePageSize)) sample.code_page_size = reader.u64();
   if (attr.samples(kAux)) sample.aux = reader.bytes(reader.u64());
+}
+
+void read_off_cpu(ByteReader raw, SampleId& id, Sample& sample) {
+  read_thread(raw, id);
+  sample.period = raw.u64();
+  sample.callchain = Words(raw, raw.u64());
+  if (sample.callchain.size() > 1) sample.ip = sample.callchain[1];
+  sample.cgroup = raw.u64();
 }
 
 size_t trailer_size(const Attr& attr) {

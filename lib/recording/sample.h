@@ -105,6 +105,7 @@ struct Registers {
 
 // The event's sample_type says which members were recorded. Its pid, time and the like are in SampleId.
 struct Sample {
+  std::endian order = std::endian::little;  // the recorder's
   uint64_t ip = 0;
   uint64_t addr = 0;
   uint64_t period = 0;  // the attribute's, if it was not sampled
@@ -137,6 +138,7 @@ struct Sample {
 
 // Each throws an Error if the bytes fall short. `reader` starts after the record's header.
 void read_sample(ByteReader reader, const Attr& attr, SampleId& id, Sample& sample);
+void read_off_cpu(ByteReader raw, SampleId& id, Sample& sample);
 ReadValues read_values(ByteReader& reader, uint64_t format);
 
 // The trailer of a record other than a sample; `reader` starts at the trailer.

@@ -14,12 +14,8 @@ namespace marker = recording::context;
 namespace field = recording::sample_type;
 using recording::CpuMode;
 
-// Whether perf's unwinder has a file for the frame. It finds the vDSO only in its build-id cache.
-bool perf_can_open(const Frame& frame) {
-  if (frame.region == nullptr) return true;
-  const binary::Image& image = *frame.region->image;
-  return image.has_code() && image.kind() != binary::ImageKind::vdso;
-}
+// perf drops a frame whose file it cannot open, and all frames after it.
+bool perf_can_open(const Frame& frame) { return frame.region == nullptr || frame.region->image->has_code(); }
 
 }  // namespace
 

@@ -84,7 +84,8 @@ Catalog::Catalog(const recording::Recording& recording, const Config* trace, con
                  const binary::Library& library, const std::optional<std::string>& probes) {
   for (const recording::Event& event : recording.events()) {
     Source& source = add(Kind::kRecorded, event.name, event.attr);
-    source.has_callchain |= trace != nullptr && itrace.add_callchain;
+    source.is_off_cpu = event.is_off_cpu();
+    source.has_callchain |= source.is_off_cpu || (trace != nullptr && itrace.add_callchain);
   }
   recorded_count_ = sources_.size();
   if (trace == nullptr) return;

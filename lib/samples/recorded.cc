@@ -33,8 +33,15 @@ uint64_t lbr_size(const recording::Features& features) {
 }  // namespace
 
 const machine::Region* region_of(const machine::ThreadView& thread, uint64_t address, CpuMode mode) {
-  if (mode == CpuMode::kKernel) return thread.kernel.find(address);
-  return mode == CpuMode::kUser ? thread.user.find(address) : nullptr;
+  if (mode != CpuMode::kKernel) return mode == CpuMode::kUser ? thread.user.find(address) : nullptr;
+  const machine::Region* region = thread.kernel.find_below(address);
+  if (region == nullptr || region->contains(address)) return region;
+  // The kernel's mapping ends with its text, but its symbols go on: the idle task's chain ends in start-up
+  // code.
+  const binary::Image& image = *region->image;
+  return image.kind() == binary::ImageKind::kernel && image.symbol_at(address - region->bias) != nullptr
+             ? region
+             : nullptr;
 }
 
 RecordedSamples::RecordedSamples(const Session& session, const Catalog& catalog,

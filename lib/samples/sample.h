@@ -37,6 +37,7 @@ struct Source {
   std::string name;  // printable
   recording::Attr attr;
   uint64_t id = 0;
+  bool is_off_cpu = false;     // see recording::Event
   bool has_callchain = false;  // its own, or one that --itrace adds
 
   // Whether its samples are branches, with a source and a target.
@@ -62,6 +63,8 @@ struct Past {
   uint64_t cycles = 0;
   uint32_t indent = 0;  // for callindent: the spaces before the name,
   uint32_t width = 0;   // and the width to pad to
+  uint32_t data_source_width = 0;
+  std::span<const char> trace;  // as a plugin printed it
   bool new_source_line = false;
   // With perf's context markers. If the sample has a chain of its own, this is the rest: see Callchains.
   std::span<const uint64_t> callchain;

@@ -1,0 +1,213 @@
+#include "print/trace_format.h"
+
+#include <event-parse.h>
+
+#include <cctype>
+#include <charconv>
+
+#include "base/messages.h"
+
+namespace ptscript::print {
+namespace {
+
+constexpr std::string_view kPrintLabel = "\nprint fmt: ";
+constexpr auto kNowhere = std::string_view::npos;
+
+// Splits at the commas that are outside all brackets and quotes.
+std::vector<std::string_view> split_arguments(std::string_view text) {
+  std::vector<std::string_view> arguments;
+  size_t start = 0;
+  int depth = 0;
+  char quote = 0;
+  for (size_t at = 0; at < text.size(); at++) {
+    const char c = text[at];
+    if (quote != 0) {
+      if (c == '\\') at++;
+      if (c == quote) quote = 0;
+    } else if (c == '"' || c == '\'') {
+      quote = c;
+    } else if (c == ',' && depth == 0) {
+      arguments.push_back(text.substr(start, at - start));
+      start = at + 1;
+    } else {
+      depth += int{c == '(' || c == '[' || c == '{'} - int{c == ')' || c == ']' || c == '}'};
+    }
+  }
+  arguments.push_back(text.substr(start));
+  return arguments;
+}
+
+// Takes the text before the next conversion off `format`.
+std::string take_constant(std::string_view& format) {
+  std::string text;
+  for (; !format.empty() && (format[0] != '%' || format.starts_with("%%")); format.remove_prefix(1)) {
+    const bool escaped = format[0] == '\\' && format.size() > 1;
+    if (escaped || format[0] == '%') format.remove_prefix(1);
+    if (format[0] == '\t' || (escaped && format[0] == 't')) {
+      text += '\t';
+    } else if (format[0] == '\n' || (escaped && format[0] == 'n')) {
+      text += '\n';
+    } else {
+      text += printable(escaped && format[0] == 'r' ? "\r" : format.substr(0, 1));
+    }
+  }
+  return text;
+}
+
+// Takes a conversion off `format`. Empty if it is none that is known.
+std::string_view take_conversion(std::string_view& format) {
+  size_t last = format.find_first_not_of("#-.*0123456789hlLz", 1);
+  if (last == kNowhere || std::string_view("diouxXcsp").find(format[last]) == kNowhere) return {};
+  if (format[last] == 'p') {
+    while (last + 1 < format.size() && std::isalnum(static_cast<unsigned char>(format[last + 1])) != 0)
+      last++;
+  }
+  return std::exchange(format, format.substr(last + 1)).substr(0, last + 1);
+}
+
+std::optional<NumberFormat> number_format(std::string_view conversion) {
+  if (conversion == "%p") return NumberFormat{.bits = 64, .base = 16, .is_pointer = true};
+  const char type = conversion.back();
+  NumberFormat format{.is_signed = type == 'd' || type == 'i', .zeros = conversion[1] == '0'};
+  const char* const end = &conversion.back();
+  const auto [rest, error] = std::from_chars(&conversion[1], end, format.width);
+  const std::string_view length(rest, end);
+  if (error == std::errc::result_out_of_range || (!format.is_signed && type != 'u' && type != 'x'))
+    return std::nullopt;
+  if (type == 'x') format.base = 16;
+  if (length == "l" || length == "ll" || length == "L" || length == "z") format.bits = 64;
+  return length.empty() || format.bits == 64 ? std::optional(format) : std::nullopt;
+}
+
+// The bytes of an argument that is an integer field, or one element of an array of longs, and no more.
+std::optional<TraceField> plain_field(tep_event& event, const tep_print_arg* argument) {
+  while (argument != nullptr && argument->type == TEP_PRINT_TYPE) {
+    const std::string_view type = argument->typecast.type;
+    if (type != "unsigned long" && type != "unsigned long long" && type != "void *") return std::nullopt;
+    argument = argument->typecast.item;
+  }
+  std::optional<uint16_t> index;
+  if (argument != nullptr && argument->type == TEP_PRINT_OP && argument->op.op == std::string_view("[")) {
+    const tep_print_arg* right = argument->op.right;
+    if (right == nullptr || right->type != TEP_PRINT_ATOM) return std::nullopt;
+    const std::string_view digits = right->atom.atom;
+    if (digits.size() != 1 || std::isdigit(digits[0]) == 0) return std::nullopt;
+    index = digits[0] - '0';
+    argument = argument->op.left;
+  }
+  if (argument == nullptr || argument->type != TEP_PRINT_FIELD) return std::nullopt;
+  const tep_format_field* field = tep_find_any_field(&event, argument->field.name);
+  if (field == nullptr || (field->flags & TEP_FIELD_IS_DYNAMIC) != 0 ||
+      ((field->flags & TEP_FIELD_IS_ARRAY) != 0) != index.has_value()) {
+    return std::nullopt;
+  }
+  const uint32_t size = index ? field->elementsize : field->size;
+  if (!std::has_single_bit(size) || size > 8 || (index && size != 8)) return std::nullopt;
+  return TraceField{field->offset + index.value_or(0) * size, size};
+}
+
+void add_field(const tep_format_field* field, TracePiece& piece) {
+  if (field == nullptr || field->size == 0) {
+    piece.needs_all = true;
+    return;
+  }
+  TraceField& added = piece.fields.emplace_back(
+      TraceField{static_cast<uint32_t>(field->offset), static_cast<uint32_t>(field->size)});
+  if ((field->flags & TEP_FIELD_IS_DYNAMIC) == 0) return;
+  added.kind = (field->flags & TEP_FIELD_IS_RELATIVE) != 0 ? TraceField::kRelative : TraceField::kAbsolute;
+  piece.needs_all |= field->size != 4;
+}
+
+void add_fields(tep_event& event, const tep_print_arg* argument, TracePiece& piece) {
+  if (argument == nullptr) return;
+  switch (argument->type) {
+    case TEP_PRINT_NULL:
+    case TEP_PRINT_ATOM:
+      return;
+    case TEP_PRINT_FIELD:
+      return add_field(tep_find_any_field(&event, argument->field.name), piece);
+    case TEP_PRINT_STRING:
+      return add_field(tep_find_any_field(&event, argument->string.string), piece);
+    case TEP_PRINT_FLAGS:
+      return add_fields(event, argument->flags.field, piece);
+    case TEP_PRINT_SYMBOL:
+      return add_fields(event, argument->symbol.field, piece);
+    case TEP_PRINT_TYPE:
+      return add_fields(event, argument->typecast.item, piece);
+    case TEP_PRINT_OP:
+      piece.needs_all |= argument->op.op == std::string_view("[");
+      add_fields(event, argument->op.left, piece);
+      return add_fields(event, argument->op.right, piece);
+    default:
+      piece.needs_all = true;
+  }
+}
+
+// "%pS" takes a number, but "%pI4" and its like read on from where their argument lies.
+bool reads_memory(std::string_view conversion) {
+  const size_t letter = conversion.find('p') + 1;
+  return letter != 0 && letter < conversion.size() &&
+         std::string_view("sSfF").find(conversion[letter]) == kNowhere;
+}
+
+}  // namespace
+
+void NumberFormat::append(std::string& out, uint64_t value) const {
+  if (is_pointer) out += value != 0 ? "0x" : "(nil)";
+  if (is_pointer && value == 0) return;
+  if (bits == 32) value = is_signed ? static_cast<int32_t>(value) : value & UINT32_MAX;
+  const bool negative = is_signed && static_cast<int64_t>(value) < 0;
+  std::array<char, 20> digits{};
+  char* const first = digits.data();
+  if (negative) value = -value;
+  const size_t count =
+      (base == 10 ? std::to_chars(first, first + 20, value) : std::to_chars(first, first + 20, value, 16))
+          .ptr -
+      first;
+  const size_t padding = width - std::min<size_t>(width, count + (negative ? 1 : 0));
+  if (padding != 0 && !zeros) out.append(padding, ' ');
+  if (negative) out += '-';
+  if (padding != 0 && zeros) out.append(padding, '0');
+  out.append(first, count);
+}
+
+std::string_view fields_in(std::string_view text) {
+  text = text.substr(0, text.find(kPrintLabel));
+  return text.substr(std::min(text.size(), text.find("format:\n")));
+}
+
+std::vector<TracePiece> cut_into_pieces(const tep_event& event, std::string_view text,
+                                        const ParsePiece& parse) {
+  const size_t label = text.find(kPrintLabel);
+  if (label == kNowhere || (event.flags & (TEP_EVENT_FL_FAILED | TEP_EVENT_FL_ISFTRACE)) != 0 ||
+      event.print_fmt.format == nullptr) {
+    return {};
+  }
+  const std::vector<std::string_view> arguments = split_arguments(text.substr(label + kPrintLabel.size()));
+  auto next_argument = arguments.begin() + 1;
+  std::vector<TracePiece> pieces;
+  for (std::string_view format = event.print_fmt.format; !format.empty();) {
+    TracePiece& piece = pieces.emplace_back(TracePiece{take_constant(format)});
+    if (format.empty()) break;
+    const std::string_view conversion = take_conversion(format);
+    const ptrdiff_t count = 1 + std::ranges::count(conversion, '*');
+    if (conversion.empty() || arguments.end() - next_argument < count) return {};
+    std::string line = fmt::format("\"{}\"", conversion);
+    for (ptrdiff_t i = 0; i < count; i++) line += fmt::format(",{}", *next_argument++);
+    tep_event* own = parse(line);
+    if (own == nullptr || (own->flags & TEP_EVENT_FL_FAILED) != 0) return {};
+
+    piece.event = own;
+    const std::optional<TraceField> field = plain_field(*own, own->print_fmt.args);
+    if (field && (piece.number = number_format(conversion))) {
+      piece.fields = {*field};
+      continue;
+    }
+    piece.needs_all = reads_memory(conversion);
+    for (const tep_print_arg* one = own->print_fmt.args; one != nullptr; one = one->next)
+      add_fields(*own, one, piece);
+  }
+  return pieces;
+}
+
+}  // namespace ptscript::print

@@ -1,0 +1,97 @@
+#include "recording/trace_events.h"
+
+#include <event-parse.h>
+
+#include <cstdlib>
+#include <new>
+
+namespace ptscript::recording {
+namespace {
+
+constexpr int kLargestRecord = 1 << 16;
+
+// Calls `visit` for each line that is a number, a separator and some text.
+template <class Visit>
+void for_each_pair(std::string_view lines, int base, std::string_view separator, Visit visit) {
+  while (!lines.empty()) {
+    const std::string line(lines.substr(0, lines.find('\n')));
+    lines.remove_prefix(std::min(lines.size(), line.size() + 1));
+    const size_t split = line.find(separator);
+    if (split != std::string::npos && split + separator.size() + 2 <= line.size())
+      visit(std::strtoull(line.c_str(), nullptr, base), &line[split + separator.size()]);
+  }
+}
+
+}  // namespace
+
+TraceEvents::TraceEvents(const TracingData& data) : data_(data), handle_(tep_alloc()) {
+  if (handle_ == nullptr) throw std::bad_alloc();
+  tep_set_loglevel(TEP_LOG_NONE);
+  tep_set_flag(handle_, TEP_NSEC_OUTPUT);
+  tep_set_file_bigendian(handle_, data.order == std::endian::big ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+  tep_set_page_size(handle_, static_cast<int>(data.page_size));
+  // The size in the data is that of perf's own long. The page header has the kernel's.
+  std::string header = data.header_page;
+  const bool parsed = tep_parse_header_page(handle_, header.data(), header.size(), data.long_size) == 0;
+  const int long_size = parsed && !header.empty() ? tep_get_header_page_size(handle_) : data.long_size;
+  tep_set_long_size(handle_, long_size == 4 ? 4 : 8);
+}
+
+TraceEvents::~TraceEvents() {
+  tep_unload_plugins(plugins_, handle_);
+  tep_free(handle_);
+}
+
+void TraceEvents::prepare_to_print() {
+  plugins_ = tep_load_plugins(handle_);
+  for_each_pair(data_.strings, 16, ": ", [&](uint64_t address, const char* text) {
+    tep_register_print_string(handle_, text, address);
+  });
+  for_each_pair(data_.commands, 10, " ", [&](uint64_t pid, const char* name) {
+    tep_register_comm(handle_, name, static_cast<int>(pid));
+  });
+}
+
+tep_event* TraceEvents::parse(const std::string& system, const std::string& format) {
+  tep_event* event = nullptr;
+  if (tep_parse_format(handle_, &event, format.data(), format.size(), system.c_str()) != 0 ||
+      event == nullptr)
+    return nullptr;
+  for (const tep_format_field* field : {event->format.common_fields, event->format.fields}) {
+    for (; field != nullptr; field = field->next) {
+      if (field->offset < 0 || field->offset > kLargestRecord || field->size < 0 ||
+          field->size > kLargestRecord)
+        return nullptr;
+    }
+  }
+  const tep_format_field* type = tep_find_common_field(event, "common_type");
+  return type != nullptr && type->offset == 0 && type->size == 2 ? event : nullptr;
+}
+
+std::string TraceEvents::print(const tep_event& event, Bytes raw, int32_t cpu) {
+  // The library trusts the offsets and lengths in a record. Each has 16 bits, and they may add up.
+  padded_.resize(size_t{4} * kLargestRecord);
+  std::ranges::copy(raw, padded_.begin());
+  const bool big = data_.order == std::endian::big;
+  padded_[big ? 0 : 1] = event.id >> 8;
+  padded_[big ? 1 : 0] = event.id;
+  tep_record record{.size = static_cast<int>(raw.size()), .data = padded_.data(), .cpu = std::max(cpu, 0)};
+  trace_seq sequence;
+  trace_seq_init(&sequence);
+  tep_print_event(handle_, &sequence, &record, "%s", TEP_PRINT_INFO);
+  std::string text(sequence.buffer, strnlen(sequence.buffer, sequence.len));
+  trace_seq_destroy(&sequence);
+  std::fill_n(padded_.begin(), raw.size(), 0);
+  return text;
+}
+
+std::optional<size_t> offset_of_field(const TracingData& data, uint64_t id, const char* field) {
+  const auto format = data.formats.find(id);
+  if (format == data.formats.end()) return std::nullopt;
+  TraceEvents events(data);
+  tep_event* event = events.parse(format->second.system, format->second.text);
+  const tep_format_field* found = event != nullptr ? tep_find_field(event, field) : nullptr;
+  return found != nullptr ? std::optional<size_t>(found->offset) : std::nullopt;
+}
+
+}  // namespace ptscript::recording
