@@ -35,6 +35,7 @@ endif
 subdir('lib')
 subdir('cmd')
 subdir('man')
+subdir('completions')
 if get_option('tests')
   subdir('tests')
 endif

@@ -9,6 +9,14 @@ inline constexpr int kWhole = 0;
 inline constexpr int kPartial = 1;
 inline constexpr int kTrouble = 2;
 
+// Runs one, and turns whatever it throws into a message and an exit status.
+int run(const std::function<int(const Arguments&)>& command, const Arguments& arguments);
+
 int script(const Arguments& arguments);
+int info(const Arguments& arguments);
+int archive(const Arguments& arguments);
+
+// The one screen of --help, with these lines about the other commands.
+std::string overview(std::string_view commands);
 
 }  // namespace ptscript::cmd

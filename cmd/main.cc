@@ -1,10 +1,11 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
-#include <new>
 
-#include "base/messages.h"
 #include "base/output.h"
 #include "commands.h"
+#include "completion.h"
 
 namespace {
 
@@ -13,13 +14,27 @@ using namespace ptscript;
 struct Command {
   std::string_view name;
   int (*run)(const cmd::Arguments&);
+  std::string_view help;
 };
 
 constexpr std::array kCommands = {
-    Command{"script", cmd::script},
+    Command{"script", cmd::script, "the same as no command"},
+    Command{"info", cmd::info, "what a recording holds, and why a name is [unknown]"},
+    Command{"archive", cmd::archive, "collect its binaries, for --symfs"},
 };
 
 int dispatch(const cmd::Arguments& arguments) {
+  if (!arguments.empty() && (arguments.front() == "-h" || arguments.front() == "--help")) {
+    std::string lines;
+    for (const Command& command : kCommands) lines += fmt::format("  {:10}{}\n", command.name, command.help);
+    cmd::print_and_stop(cmd::overview(lines + '\n'));
+  }
+  if (cmd::asks_for_completion(arguments) && arguments[1].empty()) {
+    for (const Command& command : kCommands) {
+      if (command.name.starts_with(arguments[2]))
+        write_output(fmt::format("{}\t{}\n", command.name, command.help));
+    }
+  }
   const auto* command =
       arguments.empty() ? kCommands.end() : std::ranges::find(kCommands, arguments.front(), &Command::name);
   if (command == kCommands.end()) return cmd::script(arguments);
@@ -28,18 +43,4 @@ int dispatch(const cmd::Arguments& arguments) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  prepare_output();
-  try {
-    return dispatch({argv + 1, argv + argc});
-  } catch (const cmd::Done&) {
-    return 0;
-  } catch (const OutputClosed&) {
-    return 0;
-  } catch (const std::bad_alloc&) {
-    write_note("out of memory");
-  } catch (const std::exception& error) {
-    write_note(error.what());
-  }
-  return cmd::kTrouble;
-}
+int main(int argc, char** argv) { return cmd::run(dispatch, {argv + 1, argv + argc}); }

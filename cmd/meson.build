@@ -1,11 +1,20 @@
-program_options = dependency('boost', modules: 'program_options')
+commands = static_library(
+  'commands',
+  'completion.cc',
+  'options.cc',
+  'run.cc',
+  'script.cc',
+  cpp_args: '-DPTSCRIPT_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: print,
+)
 
 ptscript = executable(
   'ptscript',
+  'binaries.cc',
   'main.cc',
-  'options.cc',
-  'script.cc',
-  cpp_args: '-DPTSCRIPT_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [print, program_options],
+  link_with: commands,
+  dependencies: [print, report],
   install: true,
 )
+
+executable('ptscript-perf', 'perf.cc', link_with: commands, dependencies: print, install: true)

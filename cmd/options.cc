@@ -1,15 +1,19 @@
 #include "options.h"
 
-#include <boost/program_options.hpp>
+#include <getopt.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
 
 #include "base/error.h"
 #include "base/output.h"
 #include "base/words.h"
+#include "completion.h"
 
 namespace ptscript::cmd {
 namespace {
 
-namespace po = boost::program_options;
 using Takes = Option::Takes;
 
 constexpr unsigned kMaxJobs = 1024;
@@ -26,6 +30,21 @@ void set_symfs(binary::Options& binaries, std::string_view value) {
 void set_recovery(trace::Recovery& recovery, const std::string& value) {
   if (value != "safe" && value != "perf") fail("bad --recovery={}: it is safe or perf", value);
   recovery = value == "perf" ? trace::Recovery::kPerf : trace::Recovery::kSafe;
+}
+
+// Something like it may be an option of a newer perf.
+[[noreturn]] void refuse_long_option(std::string_view given, const Options& options) {
+  const std::string_view name = given.substr(2, given.find('=') - 2);
+  std::vector<std::string_view> names;
+  std::string matches;
+  for (const Option& option : options) {
+    names.push_back(long_name(option.name));
+    if (names.back().starts_with(name)) matches += fmt::format(" --{}", names.back());
+  }
+  if (!matches.empty()) fail("--{} could be any of{}", name, matches);
+  if (name.starts_with("no-") && std::ranges::count(names, name.substr(3)) != 0)
+    throw Unsupported(fmt::format("--{} is not supported: leave out --{} instead", name, name.substr(3)));
+  throw Unsupported(fmt::format("there is no option --{}{}", name, suggestion(name, names)));
 }
 
 }  // namespace
@@ -63,6 +82,7 @@ Option number(std::string name, std::string_view help, uint64_t least, uint64_t 
 }
 
 Options input_options(samples::InputOptions& input) {
+  if (struct stat status{}; fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode)) input.path = "-";
   binary::Options& binaries = input.binaries;
   Options options = {
       text("input,i", "FILE", "the recording, or - for a pipe (perf.data)", input.path),
@@ -78,43 +98,61 @@ Options input_options(samples::InputOptions& input) {
       number("chunk-size", "", 1, 1 << 30, [&](uint64_t size) { input.chunk_size = size; }),
       // ptscript never refuses a file for its owner, so there is nothing to force.
       action("force,f", "", [] {}),
+      action("no-force", "", [] {}),
   };
   add_switch(options, "demangle-kernel", binaries.demangle_kernel, "demangle the kernel's symbols too");
   add_switch(options, "progress", input.progress, "show a bar during a long run (on; --no-progress)");
   return options;
 }
 
+// getopt_long reads a command line as perf does: an option that needs a value takes the next word whatever it
+// looks like, one that may have a value takes it only after "=", and a name may be cut short.
 Arguments parse(const Arguments& arguments, const Options& options) {
-  po::options_description description;
-  std::vector<std::string_view> names;
-  for (const Option& option : options) {
-    names.push_back(long_name(option.name));
-    if (option.takes == Takes::kNothing) {
-      description.add_options()(option.name.c_str(), "");
-    } else {
-      auto* semantic = po::value<std::string>();
-      if (option.takes == Takes::kOptionalValue) semantic->implicit_value("");
-      description.add_options()(option.name.c_str(), semantic, "");
-    }
+  if (asks_for_completion(arguments)) print_and_stop(completions(options, arguments[1], arguments[2]));
+  constexpr int kOther = 1, kFirstOption = 256;
+  std::string letters = "-:";
+  std::vector<std::string> names;
+  names.reserve(options.size());
+  std::vector<option> table;
+  for (const Option& one : options) {
+    const std::string& name = names.emplace_back(long_name(one.name));
+    const bool has_letter = name.size() < one.name.size();
+    if (has_letter) letters += one.name.back() + std::string(one.takes == Takes::kValue ? ":" : "");
+    const int takes = one.takes == Takes::kNothing ? no_argument
+                      : one.takes == Takes::kValue ? required_argument
+                                                   : optional_argument;
+    table.push_back({name.c_str(), takes, nullptr,
+                     has_letter ? one.name.back() : kFirstOption + static_cast<int>(table.size())});
   }
+  table.emplace_back();
+  const auto index_of = [&](int code) -> size_t {
+    return std::ranges::find(table, code, &option::val) - table.begin();
+  };
+
+  Arguments words = arguments;
+  words.insert(words.begin(), "ptscript");
+  std::vector<char*> argv;
+  for (std::string& word : words) argv.push_back(word.data());
+  const int count = static_cast<int>(argv.size());
+  argv.push_back(nullptr);
+
   Arguments others;
-  try {
-    const po::parsed_options parsed = po::command_line_parser(arguments).options(description).run();
-    for (const po::option& given : parsed.options) {
-      const auto name = std::ranges::find(names, given.string_key);
-      if (name == names.end()) {
-        others.push_back(given.value.front());
-      } else {
-        options[name - names.begin()].apply(given.value.empty() ? "" : given.value.front());
-      }
+  optind = 0;
+  for (int code = 0;
+       (code = getopt_long(count, argv.data(), letters.c_str(), table.data(), nullptr)) != -1;) {
+    if (code == kOther) {
+      others.emplace_back(optarg);
+    } else if (code != '?' && code != ':') {
+      options[index_of(code)].apply(optarg != nullptr ? optarg : "");
+    } else if (optopt == 0) {
+      refuse_long_option(words[optind - 1], options);
+    } else if (index_of(optopt) < names.size()) {
+      fail("--{} {}", names[index_of(optopt)], code == ':' ? "needs a value" : "takes no value");
+    } else {
+      throw Unsupported(fmt::format("there is no option -{}", static_cast<char>(optopt)));
     }
-  } catch (const po::unknown_option& error) {
-    const std::string given = error.get_option_name().substr(0, error.get_option_name().find('='));
-    fail("there is no option {}{}", given,
-         suggestion(given.substr(std::min(given.find_first_not_of('-'), given.size())), names));
-  } catch (const po::error& error) {
-    fail("{}", error.what());
   }
+  others.insert(others.end(), words.begin() + optind, words.end());
   return others;
 }
 

@@ -21,6 +21,8 @@ struct Option {
   std::string_view value_name;
   std::string_view help;  // empty hides it
   Apply apply;
+  // What a half-typed value may become. Without it, that is one of a value_name such as "a|b", or a file.
+  std::function<Arguments(std::string_view)> complete;
 };
 using Options = std::vector<Option>;
 

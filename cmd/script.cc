@@ -1,7 +1,9 @@
 #include "print/script.h"
 
+#include "base/messages.h"
 #include "base/words.h"
 #include "commands.h"
+#include "completion.h"
 #include "print/records/side_band.h"
 
 namespace ptscript::cmd {
@@ -10,13 +12,10 @@ namespace {
 using print::ScriptOptions;
 using Time = samples::SequenceOptions::Time;
 
-constexpr std::string_view kHelp = R"(usage: ptscript [-i perf.data] [OPTION...]
-       ptscript COMMAND [OPTION...]
-
+constexpr std::string_view kHelp = R"(usage: ptscript [COMMAND] [-i perf.data] [OPTION...]
 Prints an Intel PT recording as perf script does, and takes the same options.
 
-  ptscript --itrace=be                 every branch, and decode errors
-  ptscript --itrace=be --ns -F+flags   with nanoseconds and the kind of branch
+  ptscript --itrace=be --ns -F+flags   every branch, and decode errors
   ptscript --call-trace                calls, indented by depth
   ptscript --insn-trace=disasm         every instruction
   ptscript --itrace=i100usg            a call chain every 100 microseconds
@@ -24,7 +23,7 @@ Prints an Intel PT recording as perf script does, and takes the same options.
   ptscript --time 10.25,10.26          only that time; it seeks
   ptscript --symfs DIR                 take the binaries from DIR
 
---help-all lists every option, and `man ptscript` explains them.
+{}--help-all lists every option. See also COMMAND --help, and `man ptscript`.
 )";
 
 struct Refusal {
@@ -58,11 +57,30 @@ void set_time_base(ScriptOptions& o, Time base) {
   if (earlier != Time::kAbsolute && earlier != base) fail("--reltime and --deltatime exclude each other");
 }
 
+void drop_time_base(ScriptOptions& o, Time base) {
+  if (o.sequence.time == base) o.sequence.time = Time::kAbsolute;
+}
+
+Arguments complete_fields(std::string_view typed) { return complete_list(typed, print::field_names()); }
+
+Arguments complete_letters(std::string_view typed) {
+  Arguments longer;
+  for (const char letter : samples::Itrace::letters()) longer.push_back(std::string(typed) + letter);
+  return longer;
+}
+
+Option completed(Option option, Arguments (*complete)(std::string_view)) {
+  option.complete = complete;
+  return option;
+}
+
 Options sample_options(ScriptOptions& o) {
   return {
-      optional_value(
-          "itrace", "LETTERS", "the samples to make of the trace (cxwpoIe)",
-          [&](const auto& letters) { letters.empty() ? o.itrace.add_defaults() : o.itrace.parse(letters); }),
+      completed(optional_value("itrace", "LETTERS", "the samples to make of the trace (cxwpoIe)",
+                               [&](const auto& letters) {
+                                 letters.empty() ? o.itrace.add_defaults() : o.itrace.parse(letters);
+                               }),
+                complete_letters),
       action("no-itrace", "do not decode the trace", [&] { o.itrace.decode = false; }),
       optional_value("call-trace", "", "calls, indented by depth",
                      [&](const auto&) {
@@ -86,15 +104,21 @@ Options sample_options(ScriptOptions& o) {
 
 Options line_options(ScriptOptions& o) {
   Options options = {
-      value("fields,F", "[TYPE:]LIST", "the fields to print; + and - change the usual ones",
-            [&](const auto& list) { o.fields.parse(list); }),
+      completed(value("fields,F", "[TYPE:]LIST", "the fields to print; + and - change the usual ones",
+                      [&](const auto& list) { o.fields.parse(list); }),
+                complete_fields),
       value("compat", "VERSION", "spell lines as that perf does (as the recorder did)",
             [&](const auto& version) { o.dialect = print::Dialect::of(version); }),
       action("reltime", "times since the first line", [&] { set_time_base(o, Time::kRelative); }),
       action("deltatime", "times since the line before", [&] { set_time_base(o, Time::kDelta); }),
+      action("no-reltime", "", [&] { drop_time_base(o, Time::kRelative); }),
+      action("no-deltatime", "", [&] { drop_time_base(o, Time::kDelta); }),
       optional_value("xed", "", "disassemble the insn field",
                      [&](const auto&) { o.style.disassemble_bytes = true; }),
       action("hide-call-graph,G", "print no call chains", [&] { o.style.callchains = false; }),
+      action("no-hide-call-graph", "", [&] { o.style.callchains = true; }),
+      value("addr2line", "PATH", "",
+            [](const auto&) { note("--addr2line has no effect: ptscript reads DWARF itself"); }),
       number("max-stack", "the most frames of a call chain (127)", 0, ~0U,
              [&](uint64_t count) { o.style.max_stack = count; }),
       number("max-blocks", "the most blocks of brstackinsn", 0, ~0U,
@@ -104,6 +128,7 @@ Options line_options(ScriptOptions& o) {
               for (const std::string_view name : split(list)) o.style.stop_at.emplace_back(name);
             }),
   };
+  add_switch(options, "per-event-dump", o.file_per_event, "write each event's lines to FILE.EVENT.dump");
   add_switch(options, "ns", o.style.nanoseconds, "times in nanoseconds");
   add_switch(options, "Latency,L", o.style.latency, "narrower comm and cpu fields");
   add_switch(options, "demangle", o.demangle, "demangle names (on; --no-demangle)");
@@ -129,7 +154,8 @@ Options recorded_options(ScriptOptions& o) {
   add_switch(options, "merge-callchains", o.recorded.merge_callchains,
              "join deferred call chains to their samples (on; --no-merge-callchains)");
   add_switch(options, "stitch-lbr", o.recorded.stitch_lbr, "lengthen LBR call chains from earlier samples");
-  add_switch(options, "verbose,v", o.style.verbose, "show how return addresses are signed");
+  add_switch(options, "verbose,v", o.style.verbose,
+             "show how return addresses are signed, and more of --list-dlfilters");
   return options;
 }
 
@@ -150,7 +176,13 @@ Options selection_options(ScriptOptions& o) {
       text("time", "RANGES", "only these times: START,STOP or percentages", o.times),
       text("switch-on", "EVENT", "print from a sample of this event on", o.sequence.switch_on),
       text("switch-off", "EVENT", "and until a sample of this one", o.sequence.switch_off),
+      text("dlfilter", "FILE", "only what this shared object lets through", o.dlfilter.file),
+      value("dlarg", "TEXT", "an argument for it",
+            [&](const auto& word) { o.dlfilter.arguments.push_back(word); }),
+      action("all-cpus,a", "",
+             [] { note("--all-cpus has no effect: it is for `perf script record`, and all CPUs are read"); }),
   };
+  add_switch(options, "debug-mode,d", o.checks_order, "print no samples, and check their order in time");
   add_switch(options, "show-on-off-events", o.sequence.show_switch_samples,
              "print those two samples as well");
   return options;
@@ -173,11 +205,17 @@ Options record_options(ScriptOptions& o) {
       o.shown_records.insert(show.types.begin(), show.types.end());
       if (show.needs_file_order) o.order = recording::Order::kFile;
     }));
+    options.push_back(action(fmt::format("no-{}", show.name), "", [&] {
+      for (const recording::RecordType type : show.types) o.shown_records.erase(type);
+      if (show.needs_file_order && !o.dump) o.order = recording::Order::kTime;
+    }));
   }
   return options;
 }
 
 }  // namespace
+
+std::string overview(std::string_view commands) { return fmt::format(kHelp, commands); }
 
 int script(const Arguments& arguments) {
   ScriptOptions chosen;
@@ -192,7 +230,9 @@ int script(const Arguments& arguments) {
                                                        split(refusal.name).front(), refusal.reason));
                        }});
   }
-  options.push_back(action("help,h", "", [] { print_and_stop(kHelp); }));
+  options.push_back(action("list-dlfilters", "list the filters for --dlfilter",
+                           [&] { print_and_stop(samples::list_dlfilters(chosen.style.verbose)); }));
+  options.push_back(action("help,h", "", [] { print_and_stop(overview("")); }));
   options.push_back(action("help-all", "", [&] { print_and_stop(describe(options)); }));
   options.push_back(action("version", "", [] { print_and_stop("ptscript " PTSCRIPT_VERSION "\n"); }));
   if (const Arguments others = parse(arguments, options); !others.empty()) {

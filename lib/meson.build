@@ -21,3 +21,5 @@ subdir('samples')
 
 subdir('print/records')
 subdir('print')
+
+subdir('report')

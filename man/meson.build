@@ -1,11 +1,19 @@
 # Each page is the Markdown file NAME.SECTION.md.
-pages = ['ptscript-binaries.7']
+pages = [
+  'ptscript-archive.1',
+  'ptscript-binaries.7',
+  'ptscript-decode-log.5',
+  'ptscript-dlfilter.7',
+  'ptscript-info.1',
+  'ptscript-perf.1',
+]
 
 lowdown = find_program('lowdown', required: false, disabler: true)
+manual = []
 foreach page : pages
   name = page.split('.')[0]
   section = page.split('.')[1]
-  custom_target(
+  manual += custom_target(
     input: page + '.md',
     output: page,
     command: [
@@ -24,3 +32,4 @@ foreach page : pages
     install_dir: get_option('mandir') / 'man' + section,
   )
 endforeach
+alias_target('manual', manual)

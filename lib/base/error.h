@@ -17,6 +17,8 @@ class Error : public std::runtime_error {
 class Unsupported : public Error {
  public:
   using Error::Error;
+
+  int piped_input = -1;  // if a pipe had to be read to find out, the descriptor of a copy
 };
 
 template <class... Args>

@@ -50,6 +50,15 @@ File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
+int64_t File::modified() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) return 0;
+  // 64 bits of nanoseconds end in the year 2262.
+  constexpr int64_t kSecond = 1'000'000'000;
+  return std::clamp<int64_t>(status.st_mtim.tv_sec, 0, INT64_MAX / kSecond - 1) * kSecond +
+         status.st_mtim.tv_nsec;
+}
+
 size_t File::read(uint64_t offset, std::span<uint8_t> into) const {
   size_t done = 0;
   while (offset < size_ && done < into.size()) {

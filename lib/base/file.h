@@ -24,6 +24,9 @@ class File {
   int descriptor() const { return descriptor_; }
   uint64_t size() const { return size_; }  // when it was opened
 
+  // In nanoseconds since 1970.
+  int64_t modified() const;
+
   // Returns the number of bytes read, which falls short only at the end of the file.
   size_t read(uint64_t offset, std::span<uint8_t> into) const;
   // Allocates no more than the file holds, whatever `size` claims.

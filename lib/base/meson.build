@@ -1,4 +1,4 @@
-base_uses = [fmt, threads]
+base_uses = [fmt, threads, dependency('boost')]
 base = declare_dependency(
   link_with: static_library(
     'base',
@@ -7,6 +7,8 @@ base = declare_dependency(
     'messages.cc',
     'output.cc',
     'progress.cc',
+    'real_perf.cc',
+    'stdout_capture.cc',
     'words.cc',
     'workers.cc',
     include_directories: lib_include,

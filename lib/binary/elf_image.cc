@@ -82,6 +82,8 @@ bool ElfImage::is_executable() const { return kind() == ImageKind::file && dynam
 
 Architecture ElfImage::architecture() const { return architecture_of(file()); }
 
+BuildId ElfImage::build_id() const { return file() != nullptr ? file()->build_id() : mapping_.build_id; }
+
 size_t ElfImage::read(uint64_t offset, std::span<uint8_t> into) const {
   if (file() == nullptr) {
     write_note(found().problem);

@@ -24,6 +24,7 @@ class ElfImage : public Image {
   bool is_object_file() const override { return true; }
   bool is_executable() const override;
   Architecture architecture() const override;
+  BuildId build_id() const override;
   Provenance provenance() const override;
   bool has_code() const override { return file() != nullptr; }
   size_t read(uint64_t offset, std::span<uint8_t> into) const override;

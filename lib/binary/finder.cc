@@ -132,6 +132,11 @@ bool Finder::is_replaced(const File& file, const Mapping& mapping) const {
          !has_recorded_inode(file, mapping);
 }
 
+bool Finder::is_overwritten(const File& file) const {
+  return options_.written != 0 && options_.symfs.empty() && is_recorded_host(options_) &&
+         file.modified() > options_.written;
+}
+
 // Where a path that starts from the folder of `file` leads.
 std::string Finder::beside(const ElfFile& file, const std::string& relative) const {
   const std::string path = directory_of(real_path(file.path())) + "/" + relative;
@@ -158,6 +163,10 @@ Found Finder::find_mapped_file(const Mapping& mapping) const {
     }
     if (mapping.build_id.empty() && is_replaced(File(file.path()), mapping)) {
       search.reject(file.path() + " has been replaced since the recording: its inode differs");
+      return false;
+    }
+    if (mapping.build_id.empty() && is_overwritten(File(file.path()))) {
+      search.reject(file.path() + " was modified after the recording was written");
       return false;
     }
     return true;

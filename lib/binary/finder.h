@@ -72,6 +72,7 @@ class Finder {
                                                         const BuildId& id) const;
 
  private:
+  bool is_overwritten(const File& file) const;
   bool try_cache(Search& search, std::string_view name) const;
   std::string beside(const ElfFile& file, const std::string& relative) const;
 

@@ -94,6 +94,8 @@ class Image {
   // Whether it is a program, as opposed to a library.
   virtual bool is_executable() const { return false; }
   virtual Architecture architecture() const { return {}; }
+  // That of the file in use, or else the recording's.
+  virtual BuildId build_id() const { return {}; }
   // Loads the symbols, to tell where they came from. Writes no note for a missing file.
   virtual Provenance provenance() const = 0;
 

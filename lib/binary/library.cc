@@ -12,6 +12,7 @@
 #include "binary/kernel_image.h"
 #include "binary/module_image.h"
 #include "binary/paths.h"
+#include "binary/source_files.h"
 
 namespace ptscript::binary {
 namespace {
@@ -76,6 +77,7 @@ struct Library::State {
   }
 
   const Finder finder;
+  SourceFiles sources{finder};
   KernelSlot kernel = nullptr;
   std::mutex mutex;  // for all below
   std::vector<std::unique_ptr<Image>> images;
@@ -109,6 +111,10 @@ std::vector<JitFunction> Library::jit_functions(const Mapping& mapping) {
     known->second = std::move(dump.functions);
   }
   return known->second;
+}
+
+const SourceText* Library::source_text(const Image& image, uint64_t offset) const {
+  return state_->sources.text_at(image, offset);
 }
 
 std::vector<const Image*> Library::images() const {

@@ -51,6 +51,9 @@ class Library {
   // functions, in its order. For any other, returns nothing at once.
   std::vector<JitFunction> jit_functions(const Mapping& mapping);
 
+  // The source code of a place in an image; null if there is none to be had.
+  const SourceText* source_text(const Image& image, uint64_t offset) const;
+
   // Every image so far, in the order of creation.
   std::vector<const Image*> images() const;
 

@@ -40,6 +40,7 @@ binary = declare_dependency(
     'plt_stubs.cc',
     'probe_notes.cc',
     'relocations.cc',
+    'source_files.cc',
     'source_map.cc',
     'symbol.cc',
     'symbol_table.cc',

@@ -25,6 +25,7 @@ struct Options {
   // From the recording's header. They tell whether this machine is the recorded one.
   std::string hostname;
   std::string kernel_release;
+  int64_t written = 0;  // no earlier than the recording ended, as File::modified tells it; 0 if unknown
 };
 
 }  // namespace ptscript::binary

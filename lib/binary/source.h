@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace ptscript::binary {
@@ -11,6 +12,12 @@ struct SourceLine {
   uint32_t line = 0;
   uint32_t discriminator = 0;
   std::string_view directory;  // where the compiler ran, from which a relative `file` starts
+};
+
+// A line of a source file. It keeps its address, which may serve as a key.
+struct SourceText {
+  uint32_t line = 0;
+  std::string text;
 };
 
 // One of the functions that hold an instruction, inlined into each other.

@@ -6,6 +6,8 @@
 #include <array>
 #include <string_view>
 
+#include "code/disassembly.h"
+
 namespace ptscript::code {
 namespace {
 
@@ -116,31 +118,14 @@ std::optional<Operation> decode(Bytes bytes, Mode mode) {
 }
 
 std::string disassemble(Bytes bytes, Mode mode, uint64_t address) {
-  static const ZydisFormatter kFormatter = [] {
-    ZydisFormatter formatter;
-    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
-    for (const auto padding :
-         {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING,
-          ZYDIS_FORMATTER_PROP_ADDR_PADDING_RELATIVE, ZYDIS_FORMATTER_PROP_IMM_PADDING}) {
-      ZydisFormatterSetProperty(&formatter, padding, ZYDIS_PADDING_DISABLED);
-    }
-    return formatter;
-  }();
   if (const Newcomer* newcomer = find_newcomer(bytes, mode)) return newcomer->mnemonic;
   const ZydisDecoder decoder = make_decoder(mode, false);
   ZydisDecodedInstruction instruction;
   std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands{};
-  std::array<char, 256> text{};
   if (ZYAN_FAILED(
-          ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(), &instruction, operands.data())) ||
-      ZYAN_FAILED(ZydisFormatterFormatInstruction(&kFormatter, &instruction, operands.data(),
-                                                  instruction.operand_count_visible, text.data(), text.size(),
-                                                  address, nullptr))) {
+          ZydisDecoderDecodeFull(&decoder, bytes.data(), bytes.size(), &instruction, operands.data())))
     return "(bad)";
-  }
-  return text.data();
+  return att_syntax(instruction, operands, address).value_or("(bad)");
 }
 
 bool is_relative(Bytes bytes, Mode mode) {

@@ -2,6 +2,7 @@ code_uses = [binary, zydis]
 code = declare_dependency(
   link_with: static_library(
     'code',
+    'disassembly.cc',
     'graph.cc',
     'instruction.cc',
     dependencies: code_uses,

@@ -4,6 +4,7 @@
 
 #include "print/places.h"
 #include "print/records/spelling.h"
+#include "samples/last_branches.h"
 
 namespace ptscript::print {
 namespace {
@@ -42,25 +43,8 @@ void append_flags(std::string& out, const Entry& entry, const Dialect& dialect) 
 
 }  // namespace
 
-std::vector<Entry> last_branches_of(const samples::Sample& sample) {
-  std::vector<Entry> entries;
-  if (sample.record != nullptr) {
-    const recording::BranchStack& stack = sample.record->as<recording::Sample>()->branch_stack;
-    for (size_t i = 0; i < stack.size(); i++) entries.push_back(stack[i]);
-  }
-  if (sample.past == nullptr) return entries;
-  entries.reserve(sample.past->last_branches.size());
-  for (const samples::LastBranch& branch : sample.past->last_branches) {
-    entries.push_back({.from = branch.from,
-                       .to = branch.to,
-                       .in_transaction = (branch.flags & code::flag::kInTx) != 0,
-                       .abort = (branch.flags & code::flag::kTxAbort) != 0});
-  }
-  return entries;
-}
-
 void write_branch_stack(const Line& line) {
-  for (const Entry& entry : last_branches_of(line.sample)) {
+  for (const Entry& entry : samples::last_branches_of(line.sample)) {
     append_end(line, entry.from, true);
     line.out += '/';
     append_end(line, entry.to, false);

@@ -1,6 +1,7 @@
 #include "print/branch_stack.h"
 #include "print/columns.h"
 #include "print/fields.h"
+#include "print/listing.h"
 #include "print/recorded_columns.h"
 #include "print/synth.h"
 #include "print/tracepoints.h"
@@ -62,16 +63,16 @@ constexpr std::array<FieldInfo, static_cast<size_t>(kCount)> kTable = {{
     {kInsn, "insn"},
     {kDisasm, "disasm"},
 
-    {kBrStackInsn, "brstackinsn"},
-    {kBrStackInsnLen, "brstackinsnlen"},
-    {kBrStackDisasm, "brstackdisasm"},
+    {kBrStackInsn, "brstackinsn", 0, 0, kStrict, write_listing, kTail, kTail},
+    {kBrStackInsnLen, "brstackinsnlen", 0, 0, kStrict, write_listing, kTail, kTail},
+    {kBrStackDisasm, "brstackdisasm", 0, 0, kStrict, write_listing, kTail, kTail},
     {kBrCntr, "brcntr"},
     {kPhysAddr, "phys_addr", kRaw, has::kPhysAddr, kLenient, write_physical_address, kTail},
     {kDataPageSize, "data_page_size", kRaw, has::kDataPageSize, kStrict, write_data_page_size, kTail},
     {kCodePageSize, "code_page_size", kRaw, has::kCodePageSize, kStrict, write_code_page_size, kTail},
     {kIpc, "ipc", 0, 0, kStrict, write_ipc, kTail, kMiddle},
 
-    {kSrcCode, "srccode"},
+    {kSrcCode, "srccode", 0, 0, kStrict, write_source_code, kBelow, kBelow},
     {kMetric, "metric"},
 }};
 

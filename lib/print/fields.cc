@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/words.h"
+#include "print/listing.h"
 
 namespace ptscript::print {
 namespace {
@@ -19,9 +20,7 @@ constexpr std::string_view kFlags = "flags";
 const FieldInfo& find_field(std::string_view name) {
   const auto found = std::ranges::find(field_table(), name, &FieldInfo::name);
   if (found != field_table().end()) return *found;
-  std::vector<std::string_view> names = {kFlags};
-  for (const FieldInfo& info : field_table()) names.push_back(info.name);
-  fail("there is no field '{}' for -F{}", name, suggestion(name, names));
+  fail("there is no field '{}' for -F{}", name, suggestion(name, field_names()));
 }
 
 bool suits(Field field, EventType type) {
@@ -55,6 +54,12 @@ bool is_dummy(const samples::Source& source) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> field_names() {
+  std::vector<std::string_view> names = {kFlags};
+  for (const FieldInfo& info : field_table()) names.push_back(info.name);
+  return names;
+}
 
 EventType type_of(const samples::Source& source, const recording::Features& features) {
   const uint32_t type = source.attr.type;
@@ -103,6 +108,8 @@ void FieldChoice::parse(std::string_view text) {
     const Field field = find_field(word).field;
     if (field == kMetric && on)
       throw Unsupported("the field 'metric' is not supported: it needs perf's tables of metrics");
+    if (field == kBrCntr && on)
+      throw Unsupported("the field 'brcntr' is not supported: ptscript reads no branch counters");
     for (Choice& choice : types) {
       if (!suits(field, static_cast<EventType>(&choice - types_.data()))) {
         if (for_all) continue;
@@ -145,6 +152,15 @@ std::array<FieldChoice::Choice, kEventTypeCount> FieldChoice::resolve(const samp
         choice.shown.set(field, choice.shown.has(field) || !choice.removed.has(field));
     }
     if (choice.shown.has(kDsOff)) choice.shown.set(kDso, true);
+  }
+  const auto has_every_branch = [](const recording::Event& event) {
+    return (event.attr.branch_sample_type & recording::branch_sample_type::kAny) != 0;
+  };
+  if (wants_any(kListingFields) && !recording.auxtrace_info() &&
+      std::none_of(recording.events().begin(), recording.events().end(), has_every_branch)) {
+    fail(
+        "-F asks for the code along branch stacks, but no stack of all branches was recorded; record with "
+        "-b");
   }
   if (wants(kTod) && !recording.features().clock_data) {
     fail("-F asks for 'tod', but the recording has no wall clock; record with -k CLOCK");

@@ -149,6 +149,9 @@ struct FieldInfo {
 
 std::span<const FieldInfo> field_table();
 
+// All that -F takes.
+std::vector<std::string_view> field_names();
+
 // All the -F options of a command line.
 class FieldChoice {
  public:

@@ -1,6 +1,11 @@
 #include "print/script.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/progress.h"
+#include "print/decode_log.h"
+#include "print/event_files.h"
 #include "print/press.h"
 #include "print/recorded_columns.h"
 #include "print/records/pt_packets.h"
@@ -8,6 +13,7 @@
 #include "print/records/side_band.h"
 #include "print/records/spelling.h"
 #include "samples/merger.h"
+#include "samples/order_check.h"
 #include "samples/recorded.h"
 
 namespace ptscript::print {
@@ -19,7 +25,7 @@ using trace::ErrorCode;
 constexpr Fields kInstructionFields = {Field::kInsn, Field::kInsnLen, Field::kDisasm};
 
 bool wants_instructions(const ScriptOptions& options) {
-  return options.fields.wants_any(kInstructionFields) || options.sequence.gate != nullptr;
+  return options.fields.wants_any(kInstructionFields) || !options.dlfilter.file.empty();
 }
 
 // Works out what each option implies for the others.
@@ -37,7 +43,7 @@ void complete(ScriptOptions& options, const recording::Recording& recording) {
   options.recorded.instructions = wants_instructions(options);
   options.sequence.periods = options.fields.wants(Field::kPeriod);
   options.sequence.call_indent = options.fields.wants(Field::kCallIndent);
-  options.sequence.source_code = options.fields.wants(Field::kSrcCode);
+  options.sequence.one_by_one = options.file_per_event;
   if (options.order == recording::Order::kFile && !options.dump && options.itrace.decode &&
       recording.auxtrace_info()) {
     fail("--show-round-events leaves the records unsorted, so a trace cannot be decoded; add --no-itrace");
@@ -55,13 +61,29 @@ std::unique_ptr<trace::Trace> open_trace(const samples::Session& session, const 
       .quick = itrace.quick,
       .untimed = itrace.untimed,
       .ticks = period.kind == samples::Period::Kind::kTicks,
-      .cycles = itrace.cycles || options.fields.wants(Field::kIpc) || options.sequence.gate != nullptr,
+      .cycles = itrace.cycles || options.fields.wants(Field::kIpc) || !options.dlfilter.file.empty(),
       .stale_instructions = wants_instructions(options),
       .windows = times.in_ticks(config->scale)};
   if (period.kind != samples::Period::Kind::kNever || walk.cycles || options.probes)
     walk.grain = trace::Grain::kBlocks;
   if (period.kind == samples::Period::Kind::kEvery) walk.grain = trace::Grain::kInstructions;
   return session.open_trace(std::move(walk));
+}
+
+// Before anything is printed, so that perf can still take over.
+void refuse_unsupported(const recording::Recording& recording, const ScriptOptions& options) {
+  try {
+    if (recording.features().has(recording::Feature::kStat))
+      throw Unsupported(
+          fmt::format("{} was written by perf stat, whose data is not supported", recording.path()));
+    if (options.itrace.decode && !options.dump) trace::read_config(recording);
+  } catch (Unsupported& refusal) {
+    // The copy of a pipe has no name.
+    const int input = recording.files().front().file.descriptor();
+    if (struct stat status{}; fstat(input, &status) == 0 && status.st_nlink == 0)
+      refusal.piped_input = dup(input);
+    throw;
+  }
 }
 
 class Script final : samples::Listener, samples::Sequencer::Output {
@@ -83,23 +105,56 @@ class Script final : samples::Listener, samples::Sequencer::Output {
         recorded_(session, catalog_, options.recorded,
                   [this](const auto& one) { sequencer_.add_recorded(one); }),
         sequencer_(trace_.get(), synthesizer_.get(), catalog_, options.itrace, options.selection, times_,
-                   options.sequence, *this),
+                   add_stages(), *this),
         workers_(session.jobs()),
         press_(workers_, layouts_, synthesizer_.get(), options.selection),
-        progress_(options.input.progress) {}
+        progress_(options.input.progress) {
+    if (options.file_per_event) event_files_.emplace(session.recording().path(), layouts_);
+    if (trace_ && options.itrace.log)
+      log_.emplace(*trace_, options.itrace.log_flags, times_,
+                   [this](std::string_view text) { press_.add(text); });
+  }
 
   void run() {
+    try {
+      produce();
+    } catch (const samples::DlfilterError&) {
+      press_.flush();
+      throw;
+    }
+    press_.flush();
+  }
+
+ private:
+  // The sequencer's options, with what it is to consult.
+  const samples::SequenceOptions& add_stages() {
+    sequence_ = options_.sequence;
+    if (options_.fields.wants(Field::kSrcCode)) sequence_.source_code = &session_.library();
+    if (catalog_.of(samples::Kind::kPebs) != nullptr)
+      sequence_.pebs = &pebs_.emplace(session_.recording(), *trace_, catalog_);
+    if (!options_.dlfilter.file.empty())
+      sequence_.gate =
+          &dlfilter_.emplace(options_.dlfilter, [this](std::string_view text) { press_.add(text); });
+    if (options_.checks_order) sequence_.gate = &order_check_.emplace(times_, sequence_.gate);
+    return sequence_;
+  }
+
+  void produce() {
+    if (dlfilter_) dlfilter_->start(session_, config_, options_.selection, options_.style.kernel_path);
     if (options_.dump) {
       dump();
     } else {
       samples::Merger(trace_.get(), period_, workers_, *this).run(session_.recording(), options_.order);
     }
     recorded_.finish();
-    press_.flush();
+    if (log_) log_->finish();
+    if (event_files_) press_.add(event_files_->finish());
+    if (order_check_) order_check_->finish();
+    if (dlfilter_) dlfilter_->stop();
   }
 
- private:
   void on_run(const samples::Run& run, const std::shared_ptr<const samples::Flow>& flow) override {
+    if (log_) log_->add(run);
     if (sequencer_.is_needed()) {
       flow_ = &flow;
       sequencer_.add(run);
@@ -119,10 +174,12 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   }
 
   void send(const samples::Sample& sample) {
+    if (event_files_) return event_files_->add(sample);
     press_.add(sample, sample.record == nullptr ? *flow_ : no_flow_);
   }
 
   void on_error(const recording::AuxtraceError& error) override {
+    if (log_) log_->add(error);
     const samples::Itrace& itrace = options_.itrace;
     const auto code = static_cast<ErrorCode>(error.code);
     if (!itrace.errors || (code == ErrorCode::kOverflow && itrace.error_flags.lacks('o')) ||
@@ -134,6 +191,8 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   }
 
   void on_record(const Record& record) override {
+    if (log_) log_->add(record);
+    if (pebs_) pebs_->learn_from(record);
     if (recorded_.add(record)) return;
     if (const auto* deferred = record.as<recording::DeferredCallchain>()) {
       show(record, *deferred);
@@ -228,10 +287,16 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   std::unique_ptr<samples::Synthesizer> synthesizer_;
   std::vector<Layout> layouts_;
   samples::RecordedSamples recorded_;
+  std::optional<samples::Pebs> pebs_;
+  std::optional<samples::Dlfilter> dlfilter_;
+  std::optional<samples::OrderCheck> order_check_;
+  samples::SequenceOptions sequence_;
   samples::Sequencer sequencer_;
   Workers workers_;
   Press press_;
   Progress progress_;
+  std::optional<EventFiles> event_files_;
+  std::optional<DecodeLog> log_;
   const std::shared_ptr<const samples::Flow> no_flow_;
   const std::shared_ptr<const samples::Flow>* flow_ = &no_flow_;  // of the run in hand
   RecordedPast recorded_past_;
@@ -243,14 +308,11 @@ class Script final : samples::Listener, samples::Sequencer::Output {
 
 bool run_script(ScriptOptions options) {
   auto recording = std::make_unique<const recording::Recording>(options.input.path);
+  if (!options.header.header_only) refuse_unsupported(*recording, options);
   std::string header;
   append_header(header, *recording, options.header);
   write_output(header);
   if (options.header.header_only) return recording->is_whole();
-  if (recording->features().has(recording::Feature::kStat)) {
-    throw Unsupported(
-        fmt::format("{} was written by perf stat, whose data is not supported", recording->path()));
-  }
 
   complete(options, *recording);
   const samples::Session session(std::move(recording), options.input);

@@ -7,6 +7,7 @@
 
 #include "print/fields.h"
 #include "print/records/header.h"
+#include "samples/dlfilter.h"
 #include "samples/recorded.h"
 #include "samples/sequencer.h"
 #include "samples/session.h"
@@ -29,6 +30,9 @@ struct ScriptOptions {
   std::set<recording::RecordType> shown_records;
   recording::Order order = recording::Order::kTime;
   bool dump = false;
+  samples::DlfilterOptions dlfilter;
+  bool checks_order = false;  // --debug-mode
+  bool file_per_event = false;
 };
 
 // Prints to standard output. Returns whether the recording was read whole.

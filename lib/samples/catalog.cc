@@ -86,6 +86,9 @@ Catalog::Catalog(const recording::Recording& recording, const Config* trace, con
     Source& source = add(Kind::kRecorded, event.name, event.attr);
     source.is_off_cpu = event.is_off_cpu();
     source.has_callchain |= source.is_off_cpu || (trace != nullptr && itrace.add_callchain);
+    if (trace != nullptr && itrace.pebs && event.attr.has(recording::AttrFlag::kAuxOutput) &&
+        of(Kind::kPebs) == nullptr)
+      by_kind_[static_cast<size_t>(Kind::kPebs)] = &source;
   }
   recorded_count_ = sources_.size();
   if (trace == nullptr) return;

@@ -179,6 +179,14 @@ void Itrace::parse(std::string_view text) {
   Parser(text, *this).run();
 }
 
+std::string Itrace::letters() {
+  std::string all;
+  for (const Letter& one : kLetters) {
+    if (one.sets != nullptr || one.tail != Tail::kNone) all += one.letter;
+  }
+  return all;
+}
+
 void Itrace::add_defaults() { parse("cxwpoIe"); }
 
 }  // namespace ptscript::samples

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace ptscript::samples {
@@ -54,6 +55,9 @@ struct Itrace {
   void parse(std::string_view text);
   // What perf script does when it is given no letters.
   void add_defaults();
+
+  // Those that mean something for Intel PT.
+  static std::string letters();
 
   bool samples_instructions() const { return instructions || cycles; }
 };

@@ -23,6 +23,7 @@ enum class Kind : uint8_t {
   kPowerExit,
   kControlFlow,
   kInterruptFlag,
+  kPebs,      // stands for the recorded events whose samples are in the trace
   kProbe,     // there is a source for each probe,
   kRecorded,  // and for each recorded event
 };
@@ -64,8 +65,9 @@ struct Past {
   uint32_t indent = 0;  // for callindent: the spaces before the name,
   uint32_t width = 0;   // and the width to pad to
   uint32_t data_source_width = 0;
-  std::span<const char> trace;  // as a plugin printed it
-  bool new_source_line = false;
+  std::span<const char> trace;                         // as a plugin printed it
+  const binary::SourceText* source = nullptr;          // for srccode: its own,
+  const binary::SourceText* earlier_source = nullptr;  // and the last one in its thread
   // With perf's context markers. If the sample has a chain of its own, this is the rest: see Callchains.
   std::span<const uint64_t> callchain;
   std::span<const LastBranch> last_branches;  // newest first

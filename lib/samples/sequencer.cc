@@ -28,9 +28,9 @@ Sequencer::Sequencer(const trace::Trace* trace, const Synthesizer* synthesizer, 
       options_(options),
       output_(output),
       keeps_threads_(itrace.callchain || itrace.add_callchain || itrace.last_branches ||
-                     itrace.add_last_branches || options.call_indent || options.source_code ||
+                     itrace.add_last_branches || options.call_indent || options.source_code != nullptr ||
                      !options.graph_functions.empty()),
-      needed_(keeps_threads_),
+      needed_(keeps_threads_ || options.one_by_one || options.pebs != nullptr),
       switch_on_(find_event(catalog, options.switch_on, "--switch-on")),
       switch_off_(find_event(catalog, options.switch_off, "--switch-off")),
       switched_off_(switch_on_ != nullptr) {
@@ -85,11 +85,30 @@ void Sequencer::remember_branch(const trace::Step& step) {
 }
 
 void Sequencer::on_sample(const Sample& made, Position position) {
+  if (made.source->kind == Kind::kRecorded) [[unlikely]]
+    return options_.pebs->expand(made, [&](const Sample& one) { add_pebs(one); });
   Sample sample = made;
   Past past;
   if (!count(sample, position, past)) return;
   if (sample.source->has_callchain) add_callchain(sample, past);
   if (sample.source->attr.samples(recording::sample_type::kBranchStack)) add_last_branches(sample, past);
+  select(sample, past, thread_allowed_);
+}
+
+// Its stacks are those of its place in the trace, with no interrupt to see past.
+void Sequencer::add_pebs(const Sample& made) {
+  if (skips()) return;
+  Sample sample = made;
+  Past past;
+  sample.record = nullptr;
+  const recording::Attr& attr = sample.source->attr;
+  if (itrace_.callchain && attr.samples(recording::sample_type::kCallchain)) add_callchain(sample, past);
+  if (itrace_.last_branches &&
+      (itrace_.add_last_branches || attr.samples(recording::sample_type::kBranchStack)) &&
+      made.record->as<recording::Sample>()->branch_stack.size() == 0) {
+    add_last_branches(sample, past);
+  }
+  sample.record = made.record;
   select(sample, past, thread_allowed_);
 }
 
@@ -110,7 +129,6 @@ void Sequencer::add_recorded(const Sample& recorded) {
 // Fills in the period and the IPC. Returns false if there is no sample after all.
 bool Sequencer::count(Sample& sample, Position position, Past& past) {
   const Kind kind = sample.source->kind;
-  const auto skips = [&] { return itrace_.skip != 0 && skipped_++ < itrace_.skip; };
   // perf lets a change of frequency through a little early, and does not count it.
   if (kind == Kind::kRatio) return skipped_ + 4 >= itrace_.skip;
   if (kind > Kind::kCycles) return !skips();
@@ -191,12 +209,11 @@ void Sequencer::select(Sample& sample, Past& past, bool thread_allowed) {
 
   past.shown_time = show_time(sample.time);
   if (options_.call_indent && sample.source->is_branches()) indent(sample, past);
-  if (options_.source_code && sample.site->image != nullptr) {
-    const binary::SourceLine line =
-        sample.site->image->line_at(sample.site->offset).value_or(binary::SourceLine{});
-    past.new_source_line =
-        line.line != 0 && (line.line != thread_->source_line.line || line.file != thread_->source_line.file);
-    if (past.new_source_line) thread_->source_line = line;
+  if (options_.source_code != nullptr) {
+    if (sample.site->image != nullptr)
+      past.source = options_.source_code->source_text(*sample.site->image, sample.site->offset);
+    past.earlier_source = thread_->source;
+    if (past.source != nullptr) thread_->source = past.source;
   }
   output_.on_sample(sample);
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "calls/stack.h"
+#include "samples/pebs.h"
 #include "samples/selection.h"
 #include "samples/synthesizer.h"
 #include "samples/time_ranges.h"
@@ -26,14 +27,16 @@ class Gate {
 struct SequenceOptions {
   enum class Time : uint8_t { kAbsolute, kRelative, kDelta };
   Time time = Time::kAbsolute;
-  bool periods = false;  // these three are printed
+  bool periods = false;  // these two are printed
   bool call_indent = false;
-  bool source_code = false;
+  const binary::Library* source_code = nullptr;  // where it comes from, if that is printed too
+  bool one_by_one = false;                       // the output cannot take whole runs
   NameList graph_functions;
   std::string switch_on;  // names of events
   std::string switch_off;
   bool show_switch_samples = false;
   Gate* gate = nullptr;
+  const Pebs* pebs = nullptr;  // needed if the catalog has such a source
 };
 
 // The one stage that sees every sample in order. It keeps stacks and counters, selects, and hands on each
@@ -81,7 +84,7 @@ class Sequencer {
     std::deque<LastBranch> branches;  // newest first
     std::pair<size_t, uint64_t> snapshot;
     std::optional<size_t> graph_depth;  // where --graph-function was entered
-    binary::SourceLine source_line;
+    const binary::SourceText* source = nullptr;
   };
   // A stream's counts at its last sample of one kind.
   struct Counts {
@@ -95,6 +98,8 @@ class Sequencer {
   void check_snapshot() { is_stale_ = keeps_threads_ && thread_->snapshot != snapshot(); }
   void start_afresh();
   void remember_branch(const trace::Step& step);
+  bool skips() { return itrace_.skip != 0 && skipped_++ < itrace_.skip; }
+  void add_pebs(const Sample& made);
   bool count(Sample& sample, Position position, Past& past);
   void add_callchain(const Sample& sample, Past& past);
   void add_last_branches(const Sample& sample, Past& past);

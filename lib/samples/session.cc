@@ -10,6 +10,7 @@ binary::Options completed(binary::Options options, const recording::Recording& r
   options.kcore_dir = recording.kcore_dir();
   options.hostname = recording.features().hostname;
   options.kernel_release = recording.features().os_release;
+  options.written = recording.files().front().file.modified();
   return options;
 }
 

@@ -172,7 +172,8 @@ class Synthesizer {
     uint16_t event;
     Kind sample;
   };
-  static constexpr std::array<EventSample, 8> kBeforeInstruction = {{
+  static constexpr std::array<EventSample, 9> kBeforeInstruction = {{
+      {trace::Event::kPebs, Kind::kPebs},
       {trace::Event::kControlFlow, Kind::kControlFlow},
       {trace::Event::kInterruptFlag, Kind::kInterruptFlag},
       {trace::Event::kPsb, Kind::kPsb},

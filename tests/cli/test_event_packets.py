@@ -1,6 +1,7 @@
 """The packets that report events beside the flow: PTWRITE, power, Event Trace and PEBS."""
 
-from support import FLOW, PerfAgrees, known_failure, perf_differs
+import support
+from support import FLOW, PerfAgrees, perf_differs, script
 
 EVENTS = "-F event,synth,ip,sym,symoff"
 
@@ -277,7 +278,6 @@ class EventTrace(PerfAgrees):
 
 
 class Pebs(PerfAgrees):
-    @known_failure
     def test_block_becomes_a_sample(self):
         scenario = """
             event loads:upp pebs period=1009 fields=period,addr,weight,iregs iregs=0x103
@@ -310,7 +310,6 @@ class Pebs(PerfAgrees):
             """,
         )
 
-    @known_failure
     def test_narrow_items_are_not_taken_for_tnts(self):
         scenario = """
             event loads:upp pebs
@@ -338,7 +337,6 @@ class Pebs(PerfAgrees):
             """,
         )
 
-    @known_failure
     def test_counters_name_their_events(self):
         self.check(
             """
@@ -360,3 +358,42 @@ class Pebs(PerfAgrees):
             stores:upp:            401001 main+0x1
             """,
         )
+
+    def test_one_record_for_two_counters_with_a_call_chain(self):
+        self.check(
+            """
+            event loads:upp pebs fields=callchain
+            event stores:upp pebs config=1 fields=callchain
+            code app
+            main:   call leaf
+            leaf2:  nop
+            leaf:   syscall
+            end
+            exec app; pebs-counter loads:upp 0; pebs-counter stores:upp 5; wait 1000
+            psb+ main; bbp 4; bip 0 leaf; bip 1 0x21; bep ip; fup leaf; tip.pgd
+            """,
+            "--itrace=og -F event,ip,sym",
+            """
+              loads:upp:
+            \t          401006 leaf
+            \t          401005 leaf2
+
+             stores:upp:
+            \t          401006 leaf
+            \t          401005 leaf2
+            """,
+        )
+
+    def test_data_source_depends_on_the_core(self):
+        for model, sources in ((190, "10650800842"), (175, "1466a000842"), (85, "1e05080021")):
+            recording = support.scenario(f"""
+                record cpuid=GenuineIntel,6,{model},0
+                event loads:upp pebs type=4 config=0x5d0 fields=data_src
+                code app
+                main:   syscall
+                end
+                exec app
+                psb+ main; bbp 4; bip 1 1; bbp 5; bip 1 0x27; bep ip; fup main; tip.pgd
+                """)
+            printed = script(recording, "--symfs", recording.parent, "--itrace=o", "-F", "data_src")
+            self.assertEqual(printed.split()[0], sources)

@@ -99,7 +99,7 @@ void Recorder::add_features() {
     body.put(kHost).raw(build_id_field(id.bytes)).put(uint32_t(id.bytes.size())).padded(name, 64);
     file_.feature(Feature::kBuildId).raw(record(0, id.cpu_mode | kHasSize, body));
   }
-  file_.feature(Feature::kHostname).counted("ptsim");
+  file_.feature(Feature::kHostname).counted(setup_.hostname);
   file_.feature(Feature::kOsRelease).counted("6.12.0");
   if (!setup_.perf_version.empty()) file_.feature(Feature::kVersion).counted(setup_.perf_version);
   file_.feature(Feature::kArch).counted("x86_64");

@@ -80,6 +80,7 @@ void Setup::take_options(Arguments& options) {
   switches = kSwitches[options.choice("switches", {"task", "cpu-wide", "sched", "none"})];
   if (per_thread) switches = Switches::kNone;
   perf_version = options.text("perf-version").value_or(perf_version);
+  hostname = options.text("hostname").value_or(hostname);
   cpuid = options.text("cpuid").value_or(cpuid);
 }
 

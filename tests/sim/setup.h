@@ -66,6 +66,7 @@ struct Setup {
   Switches switches = Switches::kTask;
   std::string filter;
   std::string perf_version = "6.12.0";  // empty for none
+  std::string hostname = "ptsim";
   std::string cpuid = "GenuineIntel,6,140,1";
   std::vector<SampledEvent> events;
 };

@@ -81,6 +81,11 @@ void append_operands(std::string& out, const Packet& packet) {
 
 }  // namespace
 
+void append_packet(std::string& out, const Packet& packet) {
+  out += packet.kind == PacketKind::kBad ? "Bad packet!" : name_of(packet.kind);
+  append_operands(out, packet);
+}
+
 void dump_pt_packets(std::string& out, Bytes data, const std::function<void(std::string&)>& drain) {
   constexpr size_t kDrainSize = 256 << 10;
   append(out, ". ... Intel Processor Trace data: size {} bytes\n", data.size());
@@ -97,8 +102,7 @@ void dump_pt_packets(std::string& out, Bytes data, const std::function<void(std:
     out.append(start.data(), fmt::format_to(start.data(), FMT_COMPILE(".  {:08x}: "), offset));
     append_spaced_bytes(out, rest.first(size));
     out.append(3 * (trace::kMaxPacketSize - size) + 1, ' ');
-    out += is_bad ? "Bad packet!" : name_of(packet.kind);
-    append_operands(out, packet);
+    append_packet(out, packet);
     out += '\n';
     offset += size;
     if (out.size() >= kDrainSize) drain(out);

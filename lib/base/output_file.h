@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace ptscript {
+
+// A file that is written from its start. Each call throws an Error that names the file if it fails.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path)
+      : path_(std::move(path)), stream_(std::fopen(path_.c_str(), "we"), std::fclose) {
+    check(stream_ != nullptr);
+  }
+
+  const std::string& path() const { return path_; }
+  uint64_t size() const { return size_; }
+  void write(std::string_view text) {
+    check(text.empty() || std::fwrite(text.data(), text.size(), 1, stream_.get()) == 1);
+    size_ += text.size();
+  }
+  // Without this a full disk may go unnoticed.
+  void close() { check(std::fclose(stream_.release()) == 0); }
+
+ private:
+  void check(bool done) const {
+    if (!done) fail("cannot write {}: {}", path_, std::strerror(errno));
+  }
+
+  std::string path_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream_;
+  uint64_t size_ = 0;
+};
+
+}  // namespace ptscript
