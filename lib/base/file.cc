@@ -25,7 +25,7 @@ int open_regular(const std::string& path) {
 
 }  // namespace
 
-File::File(std::string path) : File(open_regular(path), path) {}
+File::File(const std::string& path) : File(open_regular(path), path) {}
 
 File::File(int descriptor, std::string path) : path_(std::move(path)), descriptor_(descriptor) {
   struct stat status {};

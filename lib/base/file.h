@@ -13,7 +13,7 @@ class File {
  public:
   // Throws an Error if `path` cannot be opened or is no regular file. Never blocks on a FIFO, and
   // never opens a device.
-  explicit File(std::string path);
+  explicit File(const std::string& path);
   // Takes over an open descriptor; `path` serves in messages.
   File(int descriptor, std::string path);
   File(File&& other) noexcept;

@@ -70,8 +70,9 @@ std::pair<Exit, Flags> classify(const ZydisDecodedInstruction& instruction) {
     case ZYDIS_MNEMONIC_INT:
     case ZYDIS_MNEMONIC_INT1:
     case ZYDIS_MNEMONIC_INT3:
+    return {Exit::kIndirect, kBranch | kCall | kInterrupt};
     case ZYDIS_MNEMONIC_INTO:
-      return {Exit::kIndirect, kBranch | kCall | kInterrupt};
+      return {Exit::kInto, kBranch | kCall | kInterrupt};
     case ZYDIS_MNEMONIC_IRET:
     case ZYDIS_MNEMONIC_IRETD:
     case ZYDIS_MNEMONIC_IRETQ:

@@ -23,7 +23,8 @@ enum class Exit : uint8_t {
   kIndirect,      // a TIP: indirect jumps and all far transfers, none of which can be compressed
   kPtwriteJump,   // nothing: the jump that opens perf's emulation of PTWRITE
   kNone,          // it is no branch
-  kUnreadable,    // there is no instruction
+  kInto,  // a TIP if it traps, and otherwise nothing
+ kUnreadable,    // there is no instruction
 };
 
 struct Operation {

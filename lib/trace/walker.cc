@@ -159,7 +159,8 @@ bool Walker::take_deferred_tip(const Block& block) {
     const Block& block = *block_;
     const Exit exit = block.last.exit;
     if (ends && leave_filter(block)) return;
-    if (exit == Exit::kReturn || exit == Exit::kIndirect || exit == Exit::kIndirectCall) {
+    if (exit == Exit::kReturn || exit == Exit::kIndirect || exit == Exit::kIndirectCall ||
+        (exit == Exit::kInto && (ends || target >= trace_.machine().kernel_start()))) {
       walked_ += block.count;
       if (s_.time_pending) settle_time();
       return take_indirect(block, target, ends ? flag::kTraceEnd : 0);

@@ -24,7 +24,8 @@ void Walker::transfer(Origin from, uint64_t to_ip, code::Flags flags, unsigned t
   if ((flags & flag::kTraceEnd) != 0) s_.tracing = false;
 
   flags |= state_flags_ & flag::kInterruptsOff;
-  const bool changes_world = s_.mode.guest != s_.next_mode.guest && from.ip != 0 && to_ip != 0;
+  const bool was_guest = s_.mode.guest;
+ const bool changes_world = was_guest != s_.next_mode.guest && from.ip != 0 && to_ip != 0;
   ExecutionMode mode = s_.next_mode;
   if ((flags & flag::kAsync) != 0 && (flags & (flag::kTraceBegin | flag::kTraceEnd)) != 0) {
     mode.interrupts_on = s_.mode.interrupts_on;
@@ -36,14 +37,15 @@ void Walker::transfer(Origin from, uint64_t to_ip, code::Flags flags, unsigned t
   event.interrupts_on = (event.kinds & Event::kInterruptFlag) != 0 && mode.interrupts_on;
   adopt_mode(mode);
 
-  traits |= Step::kBranch;
+  // A guest's branches are no samples: the recording does not say what its addresses mean.
+  if (from.ip != 0 ? !was_guest : !mode.guest) traits |= Step::kBranch;
   if (to_ip != 0) move_to(to_ip);
   if (to_ip == 0 || changes_world) {
     push(from, trace_.nowhere(), 0, flags, traits);
     attach(std::move(event));
     // Host and guest have an address space each, so perf gives each end a sample of its own.
     if (changes_world || every_block_)
-      push(nowhere(), *block_, s_.ip, flags, changes_world ? Step::kBranch : 0);
+      push(nowhere(), *block_, s_.ip, flags, changes_world && was_guest ? Step::kBranch : 0);
   } else {
     push(from, *block_, to_ip, flags, traits);
     attach(std::move(event));

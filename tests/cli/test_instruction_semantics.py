@@ -1,6 +1,6 @@
 """What each kind of instruction does to the flow, and which packets belong to it."""
 
-from support import FLOW, PerfAgrees, known_failure, perf_differs
+from support import FLOW, PerfAgrees, perf_differs
 
 
 class NearBranches(PerfAgrees):
@@ -152,7 +152,6 @@ class FarBranches(PerfAgrees):
             """,
         )
 
-    @known_failure
     @perf_differs("perf wants a TIP for every into")
     def test_into_that_does_not_trap(self):
         self.check(
@@ -402,7 +401,6 @@ class AddressSpaces(PerfAgrees):
             """,
         )
 
-    @known_failure
     def test_vm_entry_and_exit_carry_a_pip(self):
         self.check(
             """
