@@ -24,5 +24,14 @@ def reference_perf(version: str = "7.3") -> Path:
     return path_from("reference-perf", version)
 
 
+@functools.cache
+def dlfilter(name: str) -> Path:
+    """Builds one of the tests' filters."""
+    built = BUILD / f"{name}.so"
+    source = ROOT / f"tests/programs/{name}_filter.c"
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", built], check=True)
+    return built
+
+
 def corpus(*parts: str) -> Path:
     return path_from("make-corpus", *parts)

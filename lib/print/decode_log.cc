@@ -57,23 +57,16 @@ void DecodeLog::add(const samples::Run& run) {
 
 void DecodeLog::add_packets(size_t stream, uint64_t end) {
   const trace::Stream& source = trace_.streams()[stream];
-  std::vector<uint8_t> bytes;
-  for (uint64_t& position = positions_[stream]; position < end;) {
-    const trace::Segment& segment = source.segments()[source.segment_at(position)];
-    const uint64_t stop = std::min({end, segment.end(), source.find_psb(position + 1)});
-    bytes.resize(stop - position);
-    bytes.resize(source.read(segment, position, bytes));
-    trace::PacketParser parser;
-    for (size_t offset = 0; offset < bytes.size();) {
-      const trace::Packet packet = parser.parse(Bytes(bytes).subspan(offset));
-      if (packet.kind != trace::PacketKind::kPad) {
-        append(text_, "packet {} {:08x} ", stream, position + offset);
-        append_packet(text_, packet);
-        text_ += '\n';
-      }
-      offset += packet.size;
-    }
-    position = stop;
+  const uint64_t start = std::exchange(positions_[stream], std::max(positions_[stream], end));
+  if (start >= end) return;
+  reader_.open(source, {start, source.segment_at(start)});
+  for (trace::Packet packet; (packet = reader_.next()).kind != trace::PacketKind::kEnd;) {
+    const uint64_t position = reader_.position() - packet.size;
+    if (position >= end) break;
+    if (packet.kind == trace::PacketKind::kGap) continue;
+    append(text_, "packet {} {:08x} ", stream, position);
+    append_packet(text_, packet);
+    text_ += '\n';
     pass_on();
   }
 }

@@ -9,6 +9,7 @@
 #include "samples/flow.h"
 #include "samples/itrace.h"
 #include "samples/time_ranges.h"
+#include "trace/packet_reader.h"
 
 namespace ptscript::print {
 
@@ -37,6 +38,7 @@ class DecodeLog {
   std::function<void(std::string_view)> print_;
   std::optional<OutputFile> file_;
   std::vector<uint64_t> positions_;  // by stream: how far its packets have been listed
+  trace::PacketReader reader_;
   std::string text_;
 };
 

@@ -104,6 +104,36 @@ class Identity(WithProgram):
         self.assertRegex(info(self.recording), f"debug file +{self.folder}/small.dbg\n")
 
 
+class Names(WithProgram):
+    def test_cxx_and_both_rust_schemes(self):
+        names = {
+            "_ZN4work7descendEi": "work::descend(int)",
+            "_ZN4core3fmt5write17h0123456789abcdefE": "core::fmt::write",
+            "_RNvCs1234_5crate4main": "crate::main",
+        }
+        for raw, name in names.items():
+            renamed = scratch()
+            output_of("objcopy", f"--redefine-sym=leaf={raw}", self.program, renamed / "small")
+            arguments = (self.recording, *LINES, f"--symfs={renamed},flat")
+            self.assertEqual(script(*arguments), self.lines.replace("leaf", name))
+            self.assertEqual(script(*arguments, "--no-demangle"), self.lines.replace("leaf", raw))
+
+    def test_symbols_in_gnu_debugdata(self):
+        self.split_debug_file(self.folder / "mini")
+        output_of("xz", self.folder / "mini")
+        output_of("objcopy", "--add-section", ".gnu_debugdata=mini.xz", "small", cwd=self.folder)
+        self.assertEqual(script(self.recording, *LINES).count("leaf+0x0"), 3)
+        self.assertRegex(info(self.recording), "symbols +.*gnu_debugdata")
+
+    def test_damaged_dwarf_costs_only_the_lines(self):
+        (self.folder / "junk").write_bytes(b"\xff" * 64)
+        output_of("objcopy", "--update-section", ".debug_line=junk", "small", cwd=self.folder)
+        result = ptscript("-i", self.recording, *LINES)
+        self.assertEqual((result.returncode, result.stdout.count("leaf+0x0")), (0, 3))
+        self.assertNotIn("small.c", result.stdout)
+        self.assertEqual(result.stderr.count(str(self.program)), 1)
+
+
 class WithoutBuildId(unittest.TestCase):
     def record(self):
         """A recording on this host that knows its program only by the inode."""
@@ -156,10 +186,10 @@ JIT_FLOW = (
 def jitdump():
     timed_by_tsc, x86_64, tsc = 1, 62, 1_000_001_500
     dump = struct.pack("<6I2Q", 0x4A695444, 1, 40, x86_64, 0, 100, tsc, timed_by_tsc)
-    for index, (name, start, code) in enumerate(
+    for index, (name, start, digits) in enumerate(
         ((b"first", 0x7000, "e8020000000f05"), (b"second", 0x7007, "c3"))
     ):
-        code = bytes.fromhex(code)
+        code = bytes.fromhex(digits)
         body = struct.pack("<2I4Q", 100, 100, start, start, len(code), index) + name + b"\0" + code
         dump += struct.pack("<2IQ", 0, 16 + len(body), tsc) + body
     return dump
@@ -233,6 +263,15 @@ class SourceAndProbes(WithProgram):
             info(self.recording, "--probes"),
             f"^{self.program}\n  0x{site}  sdt_small:passed  arguments -4@%\\w+\n$",
         )
+
+    def test_info_shows_a_semaphore(self):
+        folder = scratch()
+        (folder / "gate.h").write_text(
+            '#define _SDT_HAS_SEMAPHORES 1\nunsigned short small_passed_semaphore __attribute__((section(".probes")));'
+        )
+        program = build(folder, "-include", "gate.h")
+        address = re.search(r"0*(\w+) . small_passed_semaphore", output_of("nm", program))[1]
+        self.assertIn(f"  semaphore 0x{address}  ", info(encode(capture(program)), "--probes=small"))
 
 
 class Info(unittest.TestCase):

@@ -186,7 +186,8 @@ def objdump_of(statements, bits):
     output_of("as", f"--{bits}", "a.s", "-o", "a.o", cwd=folder)
     listing = output_of("objdump", "-d", "--no-show-raw-insn", folder / "a.o")
     texts = []
-    for address, text in re.findall(r">:\n *(\w+):\t([^#\n]*)", listing):
+    for address, listed in re.findall(r">:\n *(\w+):\t([^#\n]*)", listing):
+        text = listed
         if target := re.search(r"(\w+) <.*", text):
             text = f"{text[: target.start()]}{(int(target[1], 16) - int(address, 16)) % 2**bits}"
         # The same operation has encodings of several lengths.

@@ -1,26 +1,16 @@
 """The command line: perf's forms of it, and that none of perf's options goes unheard."""
 
 import re
+import shlex
 import shutil
 import unittest
 
 import support
 from support import PerfAgrees, ptscript, run, scenario, scratch, script
-
-CALL = """
-    record ptw
-    code app
-    main:   call leaf
-            syscall
-    leaf:   ptwrite %eax
-            ret
-    end
-    exec app
-    psb+ main; ptw 7; tnt t; tip.pgd
-    """
+from test_dlfilter import CALL
 
 # Every option of `perf script -h` in perf 7.3, with a value that will do.
-WORKS = """
+WORKS = shlex.split("""
     --comms=app --cpu=0 --debug-mode --dump-raw-trace --fields=ip --force --hide-call-graph --input={recording}
     --show-info --vmlinux=vmlinux --Latency --symbols=main --verbose --addr-range=4 --call-ret-trace --call-trace
     --deltatime --demangle --demangle-kernel --dlarg=x --dlfilter=libm.so.6 --dsos=app --dump-unsorted-raw-trace
@@ -30,12 +20,12 @@ WORKS = """
     --show-mmap-events --show-namespace-events --show-on-off-events --show-round-events --show-switch-events
     --show-task-events --show-text-poke-events --stitch-lbr --stop-bt=main --switch-off=dummy:u --switch-on=dummy:u
     --symfs=. --tid=100 --time=1,2 --unwind-style=libdw --xed
-    """.split()
+    """)
 IDLE = ["--all-cpus", "--addr2line=addr2line"]
-REFUSED = """
+REFUSED = shlex.split("""
     --gen-script=python --list --script=x.py --guest-code --guestkallsyms=x --guestmodules=x --guestmount=x
     --guestvmlinux=x
-    """.split()
+    """)
 
 
 def name_of(option):
@@ -84,7 +74,7 @@ class EveryOption(unittest.TestCase):
                 )
 
     def test_a_pipe_on_standard_input_needs_no_option(self):
-        recording = scenario(CALL.replace("ptw\n", "ptw format=pipe\n", 1))
+        recording = scenario(CALL.replace("record", "record format=pipe"))
         arguments = ["--symfs", recording.parent, "--itrace=b", "-Fip,sym", "-Sleaf"]
         printed = support.output_of(
             support.PTSCRIPT, *arguments, input=recording.read_bytes(), encoding=None, errors=None
@@ -178,7 +168,7 @@ class FilePerEvent(unittest.TestCase):
                 (folder / name).read_text(), "".join(line for line in lines if f" {event}:" in line)
             )
             self.assertIn(f"[ perf script: Wrote 0.000 MB {name} ({count} samples) ]\n", result.stdout)
-        self.assertEqual((folder / "perf.data.intel_pt_ptw_u.dump").read_text(), "")
+        self.assertEqual([path.read_text() for path in folder.glob("perf.data.intel_pt_*_u.dump")], [""])
 
     def test_a_full_disk_is_an_error(self):
         folder = own_copy().parent
@@ -198,7 +188,7 @@ class DecodeLog(unittest.TestCase):
         log = (folder / "intel_pt.log").read_text()
         self.assertRegex(
             log,
-            r"(?s)record time \d+ PERF_RECORD_COMM.*\npacket 0 00000000 PSB\n.*PTWRITE 0x7 .*TNT T \(1\)"
+            r"(?s)record time \d+ PERF_RECORD_COMM.*\npacket 0 00000000 PSB\n.*PTWRITE 0x1234 .*TNT T \(1\)"
             r".*401000 main\+0x0 => 401007 leaf\+0x0 \[call\]\n.*\[return\]",
         )
         self.assertIn("\nevent  0 ptwrite\n", log)

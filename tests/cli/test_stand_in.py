@@ -6,8 +6,8 @@ import struct
 import unittest
 
 import support
-from support import PerfAgrees, run, scenario, scratch, without_margins
-from test_dlfilter import filter_of, needs_header
+from support import PerfAgrees, compile_program, run, scenario, scratch, without_margins
+from test_dlfilter import needs_header
 
 STAND_IN = support.BUILD / "cmd/ptscript-perf"
 
@@ -117,17 +117,10 @@ class Tools(PerfAgrees):
 
     @needs_header
     def test_magic_trace(self):
-        between_functions = """
-            struct perf_dlfilter_fns perf_dlfilter_fns;
-            int filter_event_early(void* data, const struct perf_dlfilter_sample* sample, void* context) {
-              if (!sample->ip || !sample->addr_correlates_sym) return 0;
-              const struct perf_dlfilter_al* from = perf_dlfilter_fns.resolve_ip(context);
-              const struct perf_dlfilter_al* to = perf_dlfilter_fns.resolve_addr(context);
-              return from && to && from->sym == to->sym;
-            }"""
+        dlfilter = compile_program("between_functions_filter.c", "-shared", "-fPIC")
         self.expect(
             "--ns --itrace=bep -F pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"
-            f" --dlfilter {filter_of(between_functions)}",
+            f" --dlfilter {dlfilter}",
             """
             100/100         1.000001000:          1         psb:                          psb offs: 0                                     0                0 [unknown] ([unknown])
             100/100         1.000001000:          1         cbr:                          cbr:  0 freq:    0 MHz (  0%)                   0                0 [unknown] ([unknown])
