@@ -1,5 +1,7 @@
 #include "report/archive.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <set>
@@ -80,14 +82,31 @@ bool is_needed(const binary::Image& image, const recording::Recording& recording
   });
 }
 
+// As images spell them. A name such as [vsyscall] is no file.
+std::set<std::string> paths_mapped_as_code(const recording::Recording& recording) {
+  std::set<std::string> paths;
+  recording::Cursor cursor = recording.records({.order = recording::Order::kFile, .samples = false});
+  while (const recording::Record* record = cursor.next()) {
+    const auto* mmap = record->as<recording::Mmap>();
+    if (mmap != nullptr && (mmap->prot & PROT_EXEC) != 0 && !mmap->path.starts_with('['))
+      paths.insert(printable(mmap->path));
+  }
+  return paths;
+}
+
 }  // namespace
 
 Archived archive(const samples::Session& session, const std::string& folder) {
   Archived result;
   std::set<std::pair<std::string, std::string>> done;
+  const std::set<std::string> code = paths_mapped_as_code(session.recording());
   try {
     fs::create_directories(folder);
     for (const binary::Image* image : session.library().images()) {
+      // `perf record -d` tells of the program's data files too, which are not for handing on.
+      if (image->kind() == binary::ImageKind::file && image->architecture().machine == 0 &&
+          !code.contains(image->path()))
+        continue;
       const binary::Provenance from = image->provenance();
       if (from.copies.empty() && is_needed(*image, session.recording())) {
         write_note(from.problem);

@@ -1,6 +1,7 @@
 #include "samples/dlfilter_view.h"
 
 #include "samples/last_branches.h"
+#include "samples/pebs_data_source.h"
 
 namespace ptscript::samples {
 namespace {
@@ -50,7 +51,8 @@ void SampleView::show_recorded(const recording::Record& record) {
   shown_.stream_id = record.id.stream_id;
   shown_.weight = body.weight;
   shown_.transaction = body.transaction;
-  shown_.data_src = body.data_src;
+  shown_.data_src =
+      record.event->attr.samples(recording::sample_type::kDataSrc) ? body.data_src : kNoDataSource;
   shown_.phys_addr = body.phys_addr;
   shown_.data_page_size = body.data_page_size;
   shown_.code_page_size = body.code_page_size;

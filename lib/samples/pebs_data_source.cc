@@ -70,14 +70,16 @@ constexpr uint16_t kStoreLatency = 0x6d0;
 
 }  // namespace
 
+const uint64_t kNoDataSource = PERF_MEM_S(OP, NA) | level(PERF_MEM_LVL_NA, PERF_MEM_LVLNUM_NA) | kUntold |
+                               PERF_MEM_S(LOCK, NA) | PERF_MEM_S(TLB, NA);
+
 uint64_t pebs_data_source(std::optional<uint64_t> info, const recording::Attr& attr, std::string_view cpuid) {
   const auto* model =
       std::ranges::find_if(kModels, [&](const Model& one) { return cpuid.starts_with(one.cpuid); });
   const auto event = static_cast<uint16_t>(attr.config);
   if (!info || model == kModels.end() || attr.type != PERF_TYPE_RAW ||
       (event != kLoadLatency && event != kStoreLatency)) {
-    return PERF_MEM_S(OP, NA) | level(PERF_MEM_LVL_NA, PERF_MEM_LVLNUM_NA) | kUntold | PERF_MEM_S(LOCK, NA) |
-           PERF_MEM_S(TLB, NA);
+    return kNoDataSource;
   }
   const uint64_t bits = *info >> model->core.encoding_bits;
   const uint64_t tlb = (bits & 2) != 0 ? PERF_MEM_S(TLB, MISS) : PERF_MEM_S(TLB, HIT) | PERF_MEM_S(TLB, L1);

@@ -344,6 +344,16 @@ class Archive(WithProgram):
         self.assertEqual(result.returncode, 1)
         self.assertIn(f"cannot find {self.program}", result.stderr)
 
+    def test_data_files_and_the_kernels_pages_are_left_out(self):
+        private = self.folder / "small.c"
+        text = f"code app\nmain: ret\nend\nexec app bare; mmap [vsyscall] at=0x5000 size=1; mmap {private} at=0x7000 size=1"
+        data = bytearray(scenario(text).read_bytes())
+        data[data.index(bytes(private)) - 8] = 1  # its protection: readable alone
+        (self.folder / "perf.data").write_bytes(data)
+        folder = scratch()
+        result = self.archive(self.folder / "perf.data", folder)
+        self.assertEqual((result.returncode, result.stderr, list(folder.iterdir())), (0, "", []))
+
     def test_nothing_is_written_outside_the_folder(self):
         outside, folder = scratch(), scratch()
         (folder / self.program.parts[1]).symlink_to(outside)
