@@ -58,6 +58,10 @@ class ByteReader {
   uint64_t u64() { return read<uint64_t>(); }
   int32_t i32() { return read<int32_t>(); }
 
+  // DWARF's numbers of variable length. Bits beyond the 64th are dropped.
+  uint64_t uleb128() { return leb128(false); }
+  int64_t sleb128() { return static_cast<int64_t>(leb128(true)); }
+
   // The text in a field of `size` bytes, up to its first NUL.
   std::string_view text(uint64_t size) {
     const std::string_view field(reinterpret_cast<const char*>(bytes(size).data()), size);
@@ -71,6 +75,16 @@ class ByteReader {
   }
 
  private:
+  uint64_t leb128(bool is_signed) {
+    uint64_t value = 0;
+    for (uint64_t shift = 0;; shift += 7) {
+      const uint8_t byte = u8();
+      if (shift < 64) value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte >= 0x80) continue;
+      return is_signed && byte >= 0x40 && shift + 7 < 64 ? value | ~uint64_t{0} << (shift + 7) : value;
+    }
+  }
+
   Bytes bytes_;
   std::string_view what_;
   std::endian order_;

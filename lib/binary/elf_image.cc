@@ -7,7 +7,6 @@
 #include "binary/decompress.h"
 #include "binary/elf_symbols.h"
 #include "binary/paths.h"
-#include "binary/plt.h"
 #include "binary/probe_notes.h"
 #include "binary/source_map.h"
 
@@ -213,6 +212,23 @@ FrameSection ElfImage::debug_frame() const {
     return own.section.bytes.empty() ? read_frames(dwarf_file(), ".debug_frame") : std::move(own);
   };
   return debug_frame_.get(load).section;
+}
+
+const LandingPads* ElfImage::landing_pads() const {
+  if (file() == nullptr || !file()->is_elf() || in_kernel()) return nullptr;
+  return &landing_pads_.get([&] { return LandingPads(*file(), layout()); });
+}
+
+bool ElfImage::is_entry_point(uint64_t offset) const {
+  return file() != nullptr && !in_kernel() && file()->header().e_entry != 0 &&
+         address_of(offset) == file()->header().e_entry;
+}
+
+std::string_view ElfImage::import_at(uint64_t address) const {
+  if (file() == nullptr || in_kernel()) return {};
+  const Imports& imports = imports_.get([&] { return read_imports(*file(), layout()); });
+  const auto found = imports.find(address);
+  return found == imports.end() ? std::string_view() : found->second;
 }
 
 Provenance::Copy ElfImage::copy_of_debug_file(const ElfFile& debug) const {

@@ -5,9 +5,11 @@
 #include "binary/elf_file.h"
 #include "binary/finder.h"
 #include "binary/image.h"
+#include "binary/landing_pads.h"
 #include "binary/layout.h"
 #include "binary/lazy.h"
 #include "binary/mapping.h"
+#include "binary/plt.h"
 #include "binary/symbol_table.h"
 
 namespace ptscript::binary {
@@ -37,6 +39,9 @@ class ElfImage : public Image {
   std::span<const Probe> probes() const override;
   FrameSections frame_sections() const override;
   FrameSection debug_frame() const override;
+  const LandingPads* landing_pads() const override;
+  bool is_entry_point(uint64_t offset) const override;
+  std::string_view import_at(uint64_t address) const override;
 
  protected:
   const Mapping& mapping() const { return mapping_; }
@@ -78,6 +83,8 @@ class ElfImage : public Image {
   Lazy<std::unique_ptr<SourceMap>> source_map_;
   Lazy<std::vector<Probe>> probes_;
   Lazy<Frames> eh_frame_, eh_frame_hdr_, debug_frame_;
+  Lazy<LandingPads> landing_pads_;
+  Lazy<Imports> imports_;
 };
 
 Architecture architecture_of(const ElfFile* file);

@@ -16,6 +16,7 @@
 
 namespace ptscript::binary {
 
+class LandingPads;
 class SymbolTable;
 
 enum class ImageKind : uint8_t {
@@ -132,6 +133,12 @@ class Image {
   virtual FrameSections frame_sections() const { return {}; }
   // May look for a debug file.
   virtual FrameSection debug_frame() const { return {}; }
+  // Null if it is no ELF file.
+  virtual const LandingPads* landing_pads() const { return nullptr; }
+  // Whether a process that runs this file begins at `offset`.
+  virtual bool is_entry_point(uint64_t /*offset*/) const { return false; }
+  // The raw name of what the loader puts in the GOT entry at this ELF virtual address. Empty if unknown.
+  virtual std::string_view import_at(uint64_t /*address*/) const { return {}; }
 
  protected:
   Image(ImageKind kind, const ImageNames& raw_names);

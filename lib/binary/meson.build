@@ -32,6 +32,7 @@ binary = declare_dependency(
     'jitdump.cc',
     'kallsyms.cc',
     'kernel_image.cc',
+    'landing_pads.cc',
     'layout.cc',
     'library.cc',
     'module_image.cc',

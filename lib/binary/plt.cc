@@ -41,10 +41,7 @@ class PltReader {
         reader_(file.contents()) {}
 
   void add_symbols(const std::vector<const Section*>& sections) {
-    for (const Section& section : file_.sections()) {
-      if (!holds_relocations(section) || (section.sh_flags & SHF_ALLOC) == 0) continue;
-      file_.salvage("relocations", [&] { read_targets(section); });
-    }
+    read_targets();
     for (const Section* section : sections) file_.salvage("PLT", [&] { read_section(*section); });
     // A symbol of size zero before a PLT, such as _init, has grown over it.
     std::sort(starts_.begin(), starts_.end());
@@ -52,7 +49,19 @@ class PltReader {
     list_.add_as_they_are(symbols_);
   }
 
+  void add_imports(Imports& imports) {
+    read_targets();
+    for (const auto& [got_entry, target] : targets_) imports[got_entry] = import_of(got_entry);
+  }
+
  private:
+  void read_targets() {
+    for (const Section& section : file_.sections()) {
+      if (!holds_relocations(section) || (section.sh_flags & SHF_ALLOC) == 0) continue;
+      file_.salvage("relocations", [&] { read_targets(section); });
+    }
+  }
+
   void read_targets(const Section& section) {
     for_each_relocation(reader_, section, [&](const Relocation& relocation) {
       const uint32_t type = relocation.type;
@@ -169,6 +178,17 @@ void add_plt_symbols(SymbolList& list, const ElfFile& file, const Layout& layout
     if (types.machine != file.header().e_machine || sections.empty()) continue;
     file.salvage("PLT", [&] { PltReader(list, file, layout, types, demangling).add_symbols(sections); });
   }
+}
+
+Imports read_imports(const ElfFile& file, const Layout& layout) {
+  Imports imports;
+  SymbolList no_symbols;
+  for (const RelocationTypes& types : kRelocationTypes) {
+    if (types.machine != file.header().e_machine) continue;
+    file.salvage("GOT",
+                 [&] { PltReader(no_symbols, file, layout, types, Demangling::none).add_imports(imports); });
+  }
+  return imports;
 }
 
 }  // namespace ptscript::binary

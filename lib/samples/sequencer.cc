@@ -48,12 +48,10 @@ Sequencer::Sequencer(const trace::Trace* trace, const Synthesizer* synthesizer, 
              switch_off_ != nullptr || options.gate != nullptr;
 }
 
-// Each CPU has an idle thread of its own, and they share an id.
 Sequencer::ThreadPast& Sequencer::past_of(const trace::Context& context) {
-  const machine::ThreadView& thread = context.thread;
-  if (thread.tid == 0) return threads_[uint64_t{1} << 32 | static_cast<uint32_t>(context.cpu)];
-  return threads_[thread.thread != nullptr ? thread.thread->index
-                                           : uint64_t{2} << 32 | static_cast<uint32_t>(thread.tid)];
+  const auto [past, is_new] = threads_.try_emplace(calls::owner_of(context));
+  if (is_new && trace_ != nullptr) past->second.stack = calls::Stack(trace_->options().recovery);
+  return past->second;
 }
 
 void Sequencer::add(const Run& run) {

@@ -72,7 +72,9 @@ class Sequencer {
       snapshots_[flow_->stream]++;
       check_snapshot();
     }
-    if (!keeps_threads_ || !step.is(trace::Step::kBranch)) return;
+    if (!keeps_threads_) return;
+    if (event != nullptr) thread_->stack.notice(step, *event);
+    if (!step.is(trace::Step::kBranch)) return;
     if (is_stale_) start_afresh();
     thread_->stack.follow(step);
     if (ring_size_ != 0) remember_branch(step);

@@ -5,44 +5,12 @@
 
 #include <algorithm>
 
+#include "binary/encoded_number.h"
+
 namespace ptscript::unwind {
 namespace {
 
 constexpr std::string_view kWhat = "call frame information";
-
-// Returns the value, and the number of bits that were written for it.
-std::pair<uint64_t, unsigned> read_leb(ByteReader& reader) {
-  uint64_t value = 0;
-  for (unsigned shift = 0;; shift = std::min(shift + 7, 64U)) {
-    const uint8_t byte = reader.u8();
-    if (shift < 64) value |= uint64_t{byte & 0x7fU} << shift;
-    if ((byte & 0x80) == 0) return {value, shift + 7};
-  }
-}
-
-uint64_t read_encoded(ByteReader& reader, uint8_t encoding, const Abi& abi) {
-  switch (encoding & 0xf) {
-    case DW_EH_PE_absptr:
-      return abi.word_size == 8 ? reader.u64() : reader.u32();
-    case DW_EH_PE_uleb128:
-      return read_uleb(reader);
-    case DW_EH_PE_sleb128:
-      return read_sleb(reader);
-    case DW_EH_PE_udata2:
-      return reader.u16();
-    case DW_EH_PE_sdata2:
-      return reader.read<int16_t>();
-    case DW_EH_PE_udata4:
-      return reader.u32();
-    case DW_EH_PE_sdata4:
-      return reader.i32();
-    case DW_EH_PE_udata8:
-    case DW_EH_PE_sdata8:
-      return reader.u64();
-    default:
-      fail("an address has the unknown encoding {:#x}", encoding);
-  }
-}
 
 // The letters of a CIE's augmentation say what its data holds. AArch64's 'B' and 'G' have none.
 void read_augmentation(const Dwarf_CIE& common, const Abi& abi, std::endian order, Entry& entry) {
@@ -51,23 +19,15 @@ void read_augmentation(const Dwarf_CIE& common, const Abi& abi, std::endian orde
     if (letter == 'S') entry.is_signal_frame = true;
     if (letter == 'R') entry.address_encoding = data.u8();
     if (letter == 'L') data.skip(1);
-    if (letter == 'P') read_encoded(data, data.u8(), abi);
+    if (letter == 'P') binary::read_encoded(data, data.u8(), abi.word_size);
   }
 }
 
 }  // namespace
 
-uint64_t read_uleb(ByteReader& reader) { return read_leb(reader).first; }
-
-int64_t read_sleb(ByteReader& reader) {
-  const auto [value, bits] = read_leb(reader);
-  const unsigned spare = 64 - std::min(bits, 64U);
-  return static_cast<int64_t>(value << spare) >> spare;
-}
-
 uint64_t read_address(ByteReader& reader, uint8_t encoding, uint64_t base, const Abi& abi) {
   const uint64_t here = base + reader.position();
-  const uint64_t value = read_encoded(reader, encoding, abi);
+  const uint64_t value = binary::read_encoded(reader, encoding, abi.word_size);
   switch (encoding & 0xf0) {
     case DW_EH_PE_absptr:
       return value;
@@ -144,8 +104,8 @@ std::optional<Entry> Entries::read(uint64_t& offset) const {
   ByteReader reader({own.fde.start, own.fde.end}, kWhat, order_);
   const uint64_t base = section_.address + (own.fde.start - section_.bytes.data());
   entry.start = read_address(reader, entry.address_encoding, base, abi_);
-  entry.end = entry.start + read_encoded(reader, entry.address_encoding, abi_);
-  if (common.cie.augmentation[0] == 'z') reader.skip(read_uleb(reader));
+  entry.end = entry.start + binary::read_encoded(reader, entry.address_encoding, abi_.word_size);
+  if (common.cie.augmentation[0] == 'z') reader.skip(reader.uleb128());
   entry.program_address = base + reader.position();
   entry.program = reader.bytes(reader.remaining());
   return entry;

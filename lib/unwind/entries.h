@@ -11,10 +11,6 @@
 
 namespace ptscript::unwind {
 
-// The variable-length and encoded numbers of DWARF. Each throws an Error if the bytes fall short.
-uint64_t read_uleb(ByteReader& reader);
-int64_t read_sleb(ByteReader& reader);
-
 // An FDE, with what its CIE says.
 struct Entry {
   uint64_t start = 0, end = 0;  // ELF virtual addresses

@@ -30,9 +30,9 @@ std::optional<uint64_t> constant(uint8_t code, ByteReader& reader) {
     case DW_OP_const8s:
       return reader.u64();
     case DW_OP_constu:
-      return read_uleb(reader);
+      return reader.uleb128();
     case DW_OP_consts:
-      return read_sleb(reader);
+      return reader.sleb128();
     default:
       return std::nullopt;
   }
@@ -114,7 +114,7 @@ class Evaluator {
   }
   bool push_register(uint64_t number) {
     const std::optional<uint64_t> base = registers_.get(number);
-    return base && push(*base + read_sleb(reader_));
+    return base && push(*base + reader_.sleb128());
   }
   bool jump_if(bool taken) {
     const auto distance = reader_.read<int16_t>();
@@ -129,7 +129,7 @@ class Evaluator {
       case DW_OP_nop:
         return true;
       case DW_OP_bregx:
-        return push_register(read_uleb(reader_));
+        return push_register(reader_.uleb128());
       case DW_OP_deref:
         return push(memory_.read(pop(), abi_.word_size));
       case DW_OP_deref_size:
@@ -151,7 +151,7 @@ class Evaluator {
         std::swap(below_top(1), below_top(2));
         return true;
       case DW_OP_plus_uconst:
-        return push(pop() + read_uleb(reader_));
+        return push(pop() + reader_.uleb128());
       case DW_OP_neg:
         return push(-pop());
       case DW_OP_not:

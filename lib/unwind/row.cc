@@ -47,7 +47,7 @@ class Interpreter {
       if (code - operand == DW_CFA_advance_loc) {
         advance(operand);
       } else if (code - operand == DW_CFA_offset) {
-        set(operand, {kAtOffset, 0, scaled(read_uleb(reader))});
+        set(operand, {kAtOffset, 0, scaled(reader.uleb128())});
       } else if (code - operand == DW_CFA_restore) {
         restore(operand);
       } else if (!move(code, reader) && !define_cfa(code, reader) && !sign(code, reader)) {
@@ -58,7 +58,7 @@ class Interpreter {
 
   void advance(uint64_t delta) { location_ += delta * entry_.code_alignment; }
   uint64_t scaled(uint64_t offset) const { return offset * entry_.data_alignment; }
-  static Bytes block(ByteReader& reader) { return reader.bytes(read_uleb(reader)); }
+  static Bytes block(ByteReader& reader) { return reader.bytes(reader.uleb128()); }
 
   void set(uint64_t number, const Rule& rule) {
     if (number < now_.rules.size()) now_.rules[number] = rule;
@@ -74,7 +74,7 @@ class Interpreter {
       case DW_CFA_nop:
         return true;
       case DW_CFA_GNU_args_size:
-        read_uleb(reader);
+        reader.uleb128();
         return true;
       case DW_CFA_set_loc:
         location_ = read_address(reader, entry_.address_encoding, entry_.program_address, abi_);
@@ -106,19 +106,19 @@ class Interpreter {
     Rule& cfa = now_.cfa;
     switch (code) {
       case DW_CFA_def_cfa:
-        cfa = {kInRegister, read_uleb(reader), read_uleb(reader)};
+        cfa = {kInRegister, reader.uleb128(), reader.uleb128()};
         return true;
       case DW_CFA_def_cfa_sf:
-        cfa = {kInRegister, read_uleb(reader), scaled(read_sleb(reader))};
+        cfa = {kInRegister, reader.uleb128(), scaled(reader.sleb128())};
         return true;
       case DW_CFA_def_cfa_register:
-        cfa = {kInRegister, read_uleb(reader), cfa.offset};
+        cfa = {kInRegister, reader.uleb128(), cfa.offset};
         return true;
       case DW_CFA_def_cfa_offset:
-        cfa.offset = read_uleb(reader);
+        cfa.offset = reader.uleb128();
         return true;
       case DW_CFA_def_cfa_offset_sf:
-        cfa.offset = scaled(read_sleb(reader));
+        cfa.offset = scaled(reader.sleb128());
         return true;
       case DW_CFA_def_cfa_expression:
         cfa = {kIsExpression, cfa.source, cfa.offset, block(reader)};
@@ -136,8 +136,8 @@ class Interpreter {
     if (code == kNegateRaState) toggle({State::kWithSp});
     if (code == kNegateRaStateWithPc) toggle({State::kWithSpAndPc, location_});
     if (code == kSetRaState) {
-      const State state = Signing::state_of(read_uleb(reader));
-      const uint64_t signer = location_ + read_sleb(reader) * entry_.code_alignment;
+      const State state = Signing::state_of(reader.uleb128());
+      const uint64_t signer = location_ + reader.sleb128() * entry_.code_alignment;
       now_.signing = {state, state == State::kWithSpAndPc ? signer : 0};
       now_.rules[kRaSignState] = {};
     }
@@ -145,7 +145,7 @@ class Interpreter {
   }
 
   void define_register(uint8_t code, ByteReader& reader) {
-    const uint64_t number = read_uleb(reader);
+    const uint64_t number = reader.uleb128();
     switch (code) {
       case DW_CFA_restore_extended:
         return restore(number);
@@ -154,17 +154,17 @@ class Interpreter {
       case DW_CFA_same_value:
         return set(number, {kSame});
       case DW_CFA_register:
-        return set(number, {kInRegister, read_uleb(reader)});
+        return set(number, {kInRegister, reader.uleb128()});
       case DW_CFA_offset_extended:
-        return set(number, {kAtOffset, 0, scaled(read_uleb(reader))});
+        return set(number, {kAtOffset, 0, scaled(reader.uleb128())});
       case DW_CFA_offset_extended_sf:
-        return set(number, {kAtOffset, 0, scaled(read_sleb(reader))});
+        return set(number, {kAtOffset, 0, scaled(reader.sleb128())});
       case DW_CFA_GNU_negative_offset_extended:
-        return set(number, {kAtOffset, 0, -scaled(read_uleb(reader))});
+        return set(number, {kAtOffset, 0, -scaled(reader.uleb128())});
       case DW_CFA_val_offset:
-        return set(number, {kIsOffset, 0, scaled(read_uleb(reader))});
+        return set(number, {kIsOffset, 0, scaled(reader.uleb128())});
       case DW_CFA_val_offset_sf:
-        return set(number, {kIsOffset, 0, scaled(read_sleb(reader))});
+        return set(number, {kIsOffset, 0, scaled(reader.sleb128())});
       case DW_CFA_expression:
         return set(number, {kAtExpression, 0, 0, block(reader)});
       case DW_CFA_val_expression:

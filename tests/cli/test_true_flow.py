@@ -12,7 +12,6 @@ from support import (
     capture,
     compile_program,
     encode,
-    known_failure,
     perf_differs,
     script,
     true_flow,
@@ -200,27 +199,22 @@ class CallStacks(PerfAgrees):
     def test_after_lazy_binding(self):
         self.assert_true_depth("after_library_call")
 
-    @known_failure
     @perf_differs("perf keeps the abandoned frames")
     def test_after_longjmp(self):
         self.assert_true_depth("after_longjmp")
 
-    @known_failure
     @perf_differs("perf keeps the abandoned frames")
     def test_after_an_exception(self):
         self.assert_true_depth("after_exception")
 
-    @known_failure
     @perf_differs("perf keeps the frames that were abandoned before")
     def test_after_a_signal(self):
         self.assert_true_depth("after_signal")
 
-    @known_failure
     @perf_differs("perf keeps the abandoned frames")
     def test_after_siglongjmp_out_of_a_handler(self):
         self.assert_true_depth("after_siglongjmp")
 
-    @known_failure
     @perf_differs("perf keeps the frames that were abandoned before")
     def test_after_deep_recursion(self):
         self.assert_true_depth("after_recursion")
