@@ -13,6 +13,11 @@ inline constexpr int kTrouble = 2;
 int run(const std::function<int(const Arguments&)>& command, const Arguments& arguments);
 
 int script(const Arguments& arguments);
+int baseline(const Arguments& arguments);
+int diff(const Arguments& arguments);
+int calls(const Arguments& arguments);
+int profile(const Arguments& arguments);
+int timeline(const Arguments& arguments);
 int info(const Arguments& arguments);
 int archive(const Arguments& arguments);
 

@@ -19,6 +19,11 @@ struct Command {
 
 constexpr std::array kCommands = {
     Command{"script", cmd::script, "the same as no command"},
+    Command{"calls", cmd::calls, "each call of a function, and why one was slow"},
+    Command{"profile", cmd::profile, "exact profiles, flame graphs and coverage"},
+    Command{"timeline", cmd::timeline, "calls over time, for Perfetto and speedscope"},
+    Command{"baseline", cmd::baseline, "exact counts for each function, fit to commit"},
+    Command{"diff", cmd::diff, "compare two baselines or recordings"},
     Command{"info", cmd::info, "what a recording holds, and why a name is [unknown]"},
     Command{"archive", cmd::archive, "collect its binaries, for --symfs"},
 };

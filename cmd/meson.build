@@ -5,16 +5,17 @@ commands = static_library(
   'run.cc',
   'script.cc',
   cpp_args: '-DPTSCRIPT_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: print,
+  dependencies: [print, report],
 )
 
 ptscript = executable(
   'ptscript',
   'binaries.cc',
   'main.cc',
+  'reports.cc',
   link_with: commands,
   dependencies: [print, report],
   install: true,
 )
 
-executable('ptscript-perf', 'perf.cc', link_with: commands, dependencies: print, install: true)
+executable('ptscript-perf', 'perf.cc', link_with: commands, dependencies: [print, report], install: true)

@@ -105,6 +105,26 @@ Options input_options(samples::InputOptions& input) {
   return options;
 }
 
+Options filter_options(samples::Selection& only) {
+  return {
+      value("cpu,C", "LIST", "only these CPUs", [&](const auto& list) { only.add_cpus(list); }),
+      value("comms,c", "LIST", "only these commands", [&](const auto& list) { only.add_comms(list); }),
+      value("pid", "LIST", "only these processes", [&](const auto& list) { only.add_pids(list); }),
+      value("tid", "LIST", "only these threads", [&](const auto& list) { only.add_tids(list); }),
+      value("dsos", "LIST", "only these files", [&](const auto& list) { only.add_dsos(list); }),
+      value("symbols,S", "LIST", "only these functions or addresses",
+            [&](const auto& list) { only.add_symbols(list); }),
+  };
+}
+
+Option call_option(report::Scope& scope) {
+  return value("call", "FUNCTION:N", "only the Nth call of a function, as `ptscript calls` counts",
+               [&](const auto& call) {
+                 if (scope.under) fail("--call excludes --under, and another --call");
+                 scope.choose_call(call);
+               });
+}
+
 // getopt_long reads a command line as perf does: an option that needs a value takes the next word whatever it
 // looks like, one that may have a value takes it only after "=", and a name may be cut short.
 Arguments parse(const Arguments& arguments, const Options& options) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "report/scope.h"
 #include "samples/session.h"
 
 namespace ptscript::cmd {
@@ -37,6 +38,11 @@ Option number(std::string name, std::string_view help, uint64_t least, uint64_t 
 
 // The options that say what to read and how, which every command has.
 Options input_options(samples::InputOptions& input);
+
+// The options that choose threads, files and functions.
+Options filter_options(samples::Selection& only);
+// --call
+Option call_option(report::Scope& scope);
 
 // Applies each option in the order given, and returns the arguments that are none. Throws an Error that
 // names a bad one.

@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "completion.h"
 #include "print/records/side_band.h"
+#include "report/one_call.h"
 
 namespace ptscript::cmd {
 namespace {
@@ -162,13 +163,6 @@ Options recorded_options(ScriptOptions& o) {
 Options selection_options(ScriptOptions& o) {
   samples::Selection& only = o.selection;
   Options options = {
-      value("cpu,C", "LIST", "only these CPUs", [&](const auto& list) { only.add_cpus(list); }),
-      value("comms,c", "LIST", "only these commands", [&](const auto& list) { only.add_comms(list); }),
-      value("pid", "LIST", "only these processes", [&](const auto& list) { only.add_pids(list); }),
-      value("tid", "LIST", "only these threads", [&](const auto& list) { only.add_tids(list); }),
-      value("dsos", "LIST", "only these files", [&](const auto& list) { only.add_dsos(list); }),
-      value("symbols,S", "LIST", "only these functions or addresses",
-            [&](const auto& list) { only.add_symbols(list); }),
       number("addr-range", "bytes from each address of -S", 0, ~0U,
              [&](uint64_t size) { only.set_address_range(size); }),
       value("graph-function", "LIST", "only what runs under these functions",
@@ -185,6 +179,7 @@ Options selection_options(ScriptOptions& o) {
   add_switch(options, "debug-mode,d", o.checks_order, "print no samples, and check their order in time");
   add_switch(options, "show-on-off-events", o.sequence.show_switch_samples,
              "print those two samples as well");
+  std::ranges::move(filter_options(only), std::inserter(options, options.begin()));
   return options;
 }
 
@@ -224,6 +219,8 @@ int script(const Arguments& arguments) {
        {sample_options, line_options, recorded_options, selection_options, record_options}) {
     std::ranges::move(group(chosen), std::back_inserter(options));
   }
+  report::Scope scope;
+  options.push_back(call_option(scope));
   for (const Refusal& refusal : kRefusals) {
     options.push_back({refusal.name, refusal.takes, "", "", [&](const auto&) {
                          throw Unsupported(fmt::format("--{} is not supported: {}",
@@ -239,6 +236,7 @@ int script(const Arguments& arguments) {
     throw Unsupported(fmt::format("'{}' is no option or command, and {}; a recording is given with -i",
                                   others.front(), kNoScripts));
   }
+  if (scope.under) chosen.filter = std::make_unique<report::OneCall>(scope);
   return print::run_script(std::move(chosen)) ? kWhole : kPartial;
 }
 

@@ -1,11 +1,19 @@
 # Each page is the Markdown file NAME.SECTION.md.
 pages = [
   'ptscript-archive.1',
+  'ptscript-baseline-tutorial.7',
+  'ptscript-baseline.1',
+  'ptscript-baseline.5',
   'ptscript-binaries.7',
+  'ptscript-calls.1',
   'ptscript-decode-log.5',
   'ptscript-dlfilter.7',
   'ptscript-info.1',
+  'ptscript-latency-tutorial.7',
   'ptscript-perf.1',
+  'ptscript-profile.1',
+  'ptscript-stacks.7',
+  'ptscript-timeline.1',
 ]
 
 lowdown = find_program('lowdown', required: false, disabler: true)

@@ -64,7 +64,8 @@ std::unique_ptr<trace::Trace> open_trace(const samples::Session& session, const 
       .cycles = itrace.cycles || options.fields.wants(Field::kIpc) || !options.dlfilter.file.empty(),
       .stale_instructions = wants_instructions(options),
       .windows = times.in_ticks(config->scale)};
-  if (period.kind != samples::Period::Kind::kNever || walk.cycles || options.probes)
+  if (period.kind != samples::Period::Kind::kNever || walk.cycles || options.probes ||
+      (options.filter && options.filter->needs_blocks()))
     walk.grain = trace::Grain::kBlocks;
   if (period.kind == samples::Period::Kind::kEvery) walk.grain = trace::Grain::kInstructions;
   return session.open_trace(std::move(walk));
@@ -103,7 +104,9 @@ class Script final : samples::Listener, samples::Sequencer::Output {
                             : nullptr),
         layouts_(make_layouts(session, config_, catalog_, options.fields, options.style)),
         recorded_(session, catalog_, options.recorded,
-                  [this](const auto& one) { sequencer_.add_recorded(one); }),
+                  [this](const auto& one) {
+                    if (!is_filtered_out(one.context->thread.tid)) sequencer_.add_recorded(one);
+                  }),
         sequencer_(trace_.get(), synthesizer_.get(), catalog_, options.itrace, options.selection, times_,
                    add_stages(), *this),
         workers_(session.jobs()),
@@ -140,6 +143,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   }
 
   void produce() {
+    if (options_.filter) options_.filter->start(trace_.get());
     if (dlfilter_) dlfilter_->start(session_, config_, options_.selection, options_.style.kernel_path);
     if (options_.dump) {
       dump();
@@ -151,9 +155,14 @@ class Script final : samples::Listener, samples::Sequencer::Output {
     if (event_files_) press_.add(event_files_->finish());
     if (order_check_) order_check_->finish();
     if (dlfilter_) dlfilter_->stop();
+    if (options_.filter) options_.filter->finish();
   }
 
-  void on_run(const samples::Run& run, const std::shared_ptr<const samples::Flow>& flow) override {
+  bool is_filtered_out(int32_t tid) const { return options_.filter && !options_.filter->is_in(tid); }
+
+  void on_run(const samples::Run& whole, const std::shared_ptr<const samples::Flow>& flow) override {
+    const samples::Run run = options_.filter ? options_.filter->clip(whole) : whole;
+    if (run.begin == run.end) return;
     if (log_) log_->add(run);
     if (sequencer_.is_needed()) {
       flow_ = &flow;
@@ -182,7 +191,8 @@ class Script final : samples::Listener, samples::Sequencer::Output {
     if (log_) log_->add(error);
     const samples::Itrace& itrace = options_.itrace;
     const auto code = static_cast<ErrorCode>(error.code);
-    if (!itrace.errors || (code == ErrorCode::kOverflow && itrace.error_flags.lacks('o')) ||
+    if (!itrace.errors || is_filtered_out(error.tid) ||
+        (code == ErrorCode::kOverflow && itrace.error_flags.lacks('o')) ||
         (code == ErrorCode::kLostData && itrace.error_flags.lacks('l'))) {
       return;
     }

@@ -9,6 +9,7 @@
 #include "print/records/header.h"
 #include "samples/dlfilter.h"
 #include "samples/recorded.h"
+#include "samples/run_filter.h"
 #include "samples/sequencer.h"
 #include "samples/session.h"
 
@@ -26,6 +27,7 @@ struct ScriptOptions {
   std::string times;
   samples::SequenceOptions sequence;  // so does what it says is printed
   samples::RecordedOptions recorded;
+  std::unique_ptr<samples::RunFilter> filter;  // --call
   HeaderOptions header;
   std::set<recording::RecordType> shown_records;
   recording::Order order = recording::Order::kTime;

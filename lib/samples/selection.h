@@ -15,6 +15,7 @@ namespace ptscript::samples {
 class NameList {
  public:
   void add(std::string_view list);
+  void add_one(std::string name) { names_.insert(std::move(name)); }
   bool empty() const { return names_.empty(); }
   bool contains(std::string_view name) const { return names_.contains(name); }
   // Whether the list lets `name` through, as an empty one does.
@@ -35,6 +36,9 @@ class Selection {
   void add_tids(std::string_view list) { add_ids(tids_, list, "--tid"); }
   void add_dsos(std::string_view list) { dsos_.add(list); }
   void add_symbols(std::string_view list);
+  void set_names(const NameList& dsos, const NameList& symbols, const NameList& comms) {
+    std::tie(dsos_, symbols_, comms_) = std::tie(dsos, symbols, comms);
+  }
   void set_address_range(uint64_t size) { address_range_ = size; }
 
   const NameList& dsos() const { return dsos_; }

@@ -34,6 +34,7 @@ class Session {
   const machine::Machine& machine() const { return *machine_; }
   const unwind::Tables& unwind_tables() const { return unwind_tables_; }
   unsigned jobs() const;
+  bool shows_progress() const { return options_.progress; }
   bool keeps_perfs_faults() const { return options_.recovery == trace::Recovery::kPerf; }
 
   // Null if the recording has no Intel PT. Throws an Error if it has other AUX data. The recovery and the

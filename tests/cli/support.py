@@ -100,6 +100,12 @@ def capture(*command):
     return once(("capture", command), make) / "capture"
 
 
+def tangle():
+    """The capture of tangle.cc."""
+    plugin = compile_program("plugin.c", "-shared", "-fPIC")
+    return capture(compile_program("tangle.cc", "-std=c++20", "-pthread"), plugin)
+
+
 def encode(captured, *options):
     """The recording of a capture. A file that an option names is written beside it."""
 

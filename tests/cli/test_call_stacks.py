@@ -12,8 +12,12 @@ PERIOD = 11
 
 def sampled_stacks(recording, *options):
     """The return addresses, outermost first, at every PERIODth instruction."""
-    text = script(recording, f"--itrace=i{PERIOD}ig200", "--max-stack=200", "--no-inline", "-F", "ip", *options)
-    chains = [[int(line.split()[0], 16) for line in sample.strip().splitlines()] for sample in text.split("\n\n")]
+    text = script(
+        recording, f"--itrace=i{PERIOD}ig200", "--max-stack=200", "--no-inline", "-F", "ip", *options
+    )
+    chains = [
+        [int(line.split()[0], 16) for line in sample.strip().splitlines()] for sample in text.split("\n\n")
+    ]
     return [chain[:0:-1] for chain in chains if chain]
 
 
@@ -27,9 +31,10 @@ def call_depths(recording, *options):
 class TrueStacks(unittest.TestCase):
     def assert_true_stacks(self, name, *flags):
         captured = capture(compile_program(name, *flags))
-        truth = list(true_flow(captured))
+        # Each CPU counts its own period.
+        truth = list(true_flow(captured, "--cpus=1"))
         counts = [branch.instructions for branch in truth]
-        sampled = sampled_stacks(encode(captured))
+        sampled = sampled_stacks(encode(captured, "--cpus=1"))
         self.assertEqual(len(sampled), counts[-1] // PERIOD)
         for index, stack in enumerate(sampled):
             last = bisect.bisect_left(counts, (index + 1) * PERIOD) - 1
@@ -44,7 +49,7 @@ class TrueStacks(unittest.TestCase):
         self.assert_true_stacks("detours.cc", "-static", "-s")
 
     def test_detours_through_retpolines_and_return_thunks(self):
-        self.assert_true_stacks("detours.cc", "-static", *THUNKS)
+        self.assert_true_stacks("detours.cc", "-static-libstdc++", "-static-libgcc", *THUNKS)
 
     def test_detours_in_32_bits(self):
         self.assert_true_stacks("detours.cc", "-m32", "-static-libstdc++", "-static-libgcc")

@@ -14,6 +14,7 @@ from support import (
     encode,
     perf_differs,
     script,
+    tangle,
     true_flow,
 )
 
@@ -27,11 +28,6 @@ def detours_program():
 
 def detours():
     return capture(detours_program())
-
-
-def tangle():
-    plugin = compile_program("plugin.c", "-shared", "-fPIC")
-    return capture(compile_program("tangle.cc", "-std=c++20", "-pthread"), plugin)
 
 
 def printed_branches(recording, *options):

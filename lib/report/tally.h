@@ -1,0 +1,87 @@
+// The two ways to add calls up.
+#pragma once
+
+#include "report/observer.h"
+
+namespace ptscript::report {
+
+// By function, and by caller and callee. Its memory does not grow with the trace.
+class Tally : public Observer {
+ public:
+  struct Row {
+    Cost self;
+    Cost inclusive;  // a recursive call counts once
+    uint64_t calls = 0;
+    bool ran = false;
+  };
+  struct Edge {
+    FunctionId caller;
+    FunctionId callee;
+    uint64_t calls = 0;
+    Cost inclusive;
+  };
+
+  // These three are ready after `on_finish`. Rows are by FunctionId, up to the last that ran.
+  const std::vector<Row>& rows() const { return rows_; }
+  const std::vector<Edge>& edges() const { return edges_; }
+  Cost total() const;
+
+  void on_enter(const Thread& thread, FunctionId function, Entry entry, uint64_t ordinal) override;
+  void on_leave(const Thread& thread, bool cut) override;
+  void on_end(const Thread& thread) override { threads_[thread] = {}; }
+  void on_finish() override;
+
+ private:
+  // All the calls that are alike in these four ways. A call touches nothing else, and the rows follow from
+  // the accounts at the end: a function's own cost is what went into it less what came out.
+  struct alignas(64) Account {
+    FunctionId caller;  // 0 if there is none
+    FunctionId callee;
+    Entry entry;
+    bool recursive;
+    uint64_t calls = 0;
+    Cost inclusive;  // the readings at the calls' ends, less those at their starts
+  };
+  struct State {
+    std::vector<uint32_t> accounts;  // of the calls that are open
+    std::vector<uint32_t> depths;    // of recursion, by function
+    FunctionId function = 0;
+  };
+
+  std::vector<Account> accounts_;
+  DenseIndex index_;
+  PerThread<State> threads_;
+  std::vector<Row> rows_;
+  std::vector<Edge> edges_;
+};
+
+// By call stack.
+class CallTree : public Observer {
+ public:
+  struct Node {
+    uint32_t parent = 0;  // which comes before it
+    FunctionId function = 0;
+    uint64_t calls = 0;
+    Cost self;
+  };
+
+  // The first is the root, which is no function.
+  const std::vector<Node>& nodes() const { return nodes_; }
+  // Of each node, in the order of their first calls.
+  std::vector<std::vector<uint32_t>> children() const;
+
+  void on_enter(const Thread& thread, FunctionId function, Entry entry, uint64_t ordinal) override;
+  void on_leave(const Thread& thread, bool cut) override;
+
+ private:
+  struct State {
+    uint32_t node = 0;
+    Cost last;
+  };
+
+  std::vector<Node> nodes_{1};
+  DenseIndex index_;
+  PerThread<State> threads_;
+};
+
+}  // namespace ptscript::report
