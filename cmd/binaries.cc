@@ -32,6 +32,7 @@ int info(const Arguments& arguments) {
   Options options = input_options(input);
   options.push_back(files("plt", "list the PLT slots of each file, or of that one", chosen.plt_slots));
   options.push_back(files("probes", "list the USDT probes likewise", chosen.probes));
+  std::ranges::move(bpf_options(chosen.bpf), std::back_inserter(options));
   add_help(options, kInfoHelp);
   if (const Arguments others = parse(arguments, options); !others.empty())
     fail("'{}' is no option; a recording is given with -i", others.front());

@@ -81,6 +81,12 @@ Option number(std::string name, std::string_view help, uint64_t least, uint64_t 
   return value(std::move(name), "N", help, std::move(read));
 }
 
+Options bpf_options(samples::BpfOptions& bpf) {
+  return {value("bpf-object", "FILE", "the object of a recorded BPF program, for its member accesses",
+                [&](const std::string& path) { bpf.objects.push_back(path); }),
+          text("btf", "FILE", "the traced kernel's BTF", bpf.btf)};
+}
+
 Options input_options(samples::InputOptions& input) {
   if (struct stat status{}; fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode)) input.path = "-";
   binary::Options& binaries = input.binaries;

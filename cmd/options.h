@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "report/scope.h"
+#include "samples/accesses.h"
 #include "samples/session.h"
 
 namespace ptscript::cmd {
@@ -43,6 +44,8 @@ Options input_options(samples::InputOptions& input);
 Options filter_options(samples::Selection& only);
 // --call
 Option call_option(report::Scope& scope);
+// --bpf-object and --btf.
+Options bpf_options(samples::BpfOptions& bpf);
 
 // Applies each option in the order given, and returns the arguments that are none. Throws an Error that
 // names a bad one.

@@ -151,7 +151,8 @@ void check_unwind_style(const std::string& list) {
 }
 
 Options recorded_options(ScriptOptions& o) {
-  Options options = {value("unwind-style", "libdw", "the only style there is", check_unwind_style)};
+  Options options = bpf_options(o.bpf);
+  options.push_back(value("unwind-style", "libdw", "the only style there is", check_unwind_style));
   add_switch(options, "merge-callchains", o.recorded.merge_callchains,
              "join deferred call chains to their samples (on; --no-merge-callchains)");
   add_switch(options, "stitch-lbr", o.recorded.stitch_lbr, "lengthen LBR call chains from earlier samples");

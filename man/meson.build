@@ -12,6 +12,7 @@ pages = [
   'ptscript-latency-tutorial.7',
   'ptscript-perf.1',
   'ptscript-profile.1',
+  'ptscript-samples.7',
   'ptscript-stacks.7',
   'ptscript-timeline.1',
 ]

@@ -11,6 +11,10 @@ namespace {
 constexpr std::string_view kNoCode =
     "cannot find the code that the kernel made at run time; record with --kcore";
 
+SourceLine source_of(const RangeLine& line) {
+  return {.file = line.file, .line = line.line, .text = line.text};
+}
+
 }  // namespace
 
 FunctionImage::FunctionImage(ImageKind kind, const ImageNames& names, std::string function, uint64_t start,
@@ -38,7 +42,28 @@ RangeImage::RangeImage(NamedRange range, const KernelSlot& kernel)
     : FunctionImage(ImageKind::range, {range.name, range.name, range.name}, range.name, range.start,
                     range.length, Demangling::none),
       code_(std::move(range.code)),
-      kernel_(kernel) {}
+      kernel_(kernel),
+      read_lines_(std::move(range.lines)) {}
+
+const std::vector<RangeLine>& RangeImage::lines() const {
+  return lines_.get([&] {
+    std::vector<RangeLine> lines = read_lines_ ? read_lines_() : std::vector<RangeLine>();
+    std::ranges::stable_sort(lines, {}, &RangeLine::start);
+    return lines;
+  });
+}
+
+std::optional<SourceLine> RangeImage::line_at(uint64_t offset) const {
+  const auto after = std::ranges::upper_bound(lines(), offset, {}, &RangeLine::start);
+  if (after == lines().begin() || offset >= end()) return std::nullopt;
+  return source_of(*std::prev(after));
+}
+
+void RangeImage::for_each_line(const std::function<void(const LineRange&)>& visit) const {
+  const std::vector<RangeLine>& all = lines();
+  for (size_t i = 0; i < all.size(); i++)
+    visit({all[i].start, i + 1 < all.size() ? all[i + 1].start : end(), source_of(all[i]), true});
+}
 
 // The running kernel may have reused the memory since, so only a copy will do.
 const Kcore* RangeImage::kcore() const {

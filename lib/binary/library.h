@@ -17,12 +17,21 @@ struct Placement {
   uint64_t offset = 0;
 };
 
+// The source line of the code from `start` on, up to the next.
+struct RangeLine {
+  uint64_t start = 0;
+  std::string file;
+  uint32_t line = 0;
+  std::string text;
+};
+
 // Kernel code that a ksymbol record announces: a BPF program, a trampoline.
 struct NamedRange {
   std::string name;
   uint64_t start = 0;
   uint64_t length = 0;
-  std::vector<uint8_t> code;  // if empty, the kernel's copied kcore serves
+  std::vector<uint8_t> code;                      // if empty, the kernel's copied kcore serves
+  std::function<std::vector<RangeLine>()> lines;  // if it has any; called at most once
 };
 
 // A function that a JIT compiler wrote or moved. It lies over the process's anonymous memory from

@@ -12,6 +12,7 @@ struct SourceLine {
   uint32_t line = 0;
   uint32_t discriminator = 0;
   std::string_view directory;  // where the compiler ran, from which a relative `file` starts
+  std::string_view text;       // of the line, if the recording has it; this alone is not printable
 };
 
 // A line of a source file. It keeps its address, which may serve as a key.

@@ -55,6 +55,11 @@ const SourceText* SourceFiles::text_at(const Image& image, uint64_t offset) {
   if (!is_new) return place->second;
   const std::optional<SourceLine> at = image.line_at(offset);
   if (!at || at->file.empty() || at->line == 0) return nullptr;
+  if (!at->text.empty()) {
+    const auto kept = recorded_.try_emplace({at->file, at->line, at->text},
+                                            SourceText{at->line, printable_with_tabs(at->text)});
+    return place->second = &kept.first->second;
+  }
   const bool from_directory = !at->file.starts_with('/') && at->directory.starts_with('/');
   const std::vector<SourceText>& lines =
       lines_of(from_directory ? fmt::format("{}/{}", at->directory, at->file) : std::string(at->file));

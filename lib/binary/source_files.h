@@ -26,6 +26,8 @@ class SourceFiles {
   std::mutex mutex_;
   std::map<std::string, std::vector<SourceText>> files_;
   std::map<std::pair<const Image*, uint64_t>, const SourceText*> places_;
+  // The lines whose text is in the recording, by file, number and text.
+  std::map<std::tuple<std::string_view, uint32_t, std::string_view>, SourceText> recorded_;
 };
 
 }  // namespace ptscript::binary

@@ -41,8 +41,9 @@ struct ThreadView {
   bool operator==(const ThreadView&) const = default;
 
   const Region* find(uint64_t address) const {
-    const Region* region = kernel.find(address);
-    return region != nullptr ? region : user.find(address);
+    // In old recordings the kernel's mapping starts at 0.
+    const Region* region = user.find(address);
+    return region != nullptr ? region : kernel.find(address);
   }
   // Reads across mappings. Returns the number of bytes, which falls short where the code ends.
   size_t read(uint64_t address, std::span<uint8_t> into) const;

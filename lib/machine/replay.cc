@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/messages.h"
+#include "machine/bpf_code.h"
 #include "machine/tsc.h"
 #include "recording/trace_events.h"
 
@@ -21,7 +22,6 @@ class Replay {
     for (const recording::BuildIdEntry& entry : recording.features().build_ids) {
       build_ids_[entry.path] = binary::BuildId(entry.id);
     }
-    for (const auto& [id, program] : recording.features().bpf_programs) index_code(program);
     find_sched_switch();
     thread(0, 0).comm.set(0, "swapper");
   }
@@ -156,13 +156,30 @@ class Replay {
   }
 
   void apply(const Record& /*record*/, const recording::Ksymbol& symbol) {
-    binary::Placement placement;
-    if (!symbol.unregisters()) {
-      const Bytes code = bpf_code_[symbol.address];
-      placement = library_.place(binary::NamedRange{
-          std::string(symbol.name), symbol.address, symbol.size, {code.begin(), code.end()}});
+    if (!symbol.unregisters()) return map_range({std::string(symbol.name), symbol.address, symbol.size});
+    map(machine_.kernel_, region_of(symbol.address, symbol.size, {}));
+  }
+
+  // A program's functions are named by KSYMBOL records before this one, unless those were lost or not asked
+  // for.
+  void apply(const Record& /*record*/, const recording::BpfEvent& event) {
+    const auto is_named = [&](uint64_t address) {
+      const Region* region = machine_.kernel_.latest().find(address);
+      return region != nullptr && region->image->kind() == binary::ImageKind::range;
+    };
+    const auto& programs = recording_.features().bpf_programs;
+    const auto program = programs.find(event.id);
+    if (event.type != recording::BpfEvent::kLoad || program == programs.end() ||
+        std::ranges::all_of(program->second.functions, is_named, &recording::BpfProgram::Function::address)) {
+      return;
     }
-    map(machine_.kernel_, region_of(symbol.address, symbol.size, placement));
+    for (binary::NamedRange& range : bpf_code_.functions_of(program->second)) map_range(std::move(range));
+  }
+
+  void map_range(binary::NamedRange range) {
+    bpf_code_.complete(range);
+    const uint64_t start = range.start, length = range.length;
+    map(machine_.kernel_, region_of(start, length, library_.place(std::move(range))));
   }
 
   void apply(const Record& /*record*/, const recording::TextPoke& poke) {
@@ -214,15 +231,6 @@ class Replay {
     }
   }
 
-  void index_code(const recording::BpfProgram& program) {
-    Bytes rest = program.jited_code;
-    for (const recording::BpfProgram::Function& function : program.functions) {
-      if (function.size > rest.size()) return;
-      bpf_code_[function.address] = rest.first(function.size);
-      rest = rest.subspan(function.size);
-    }
-  }
-
   void queue_jit_code(const binary::Mapping& mapping, Process& process) {
     const TscScale scale(recording_.time_conv().value_or(recording::TimeConv{}));
     const bool same_clock = recording_.events()[0].attr.has(recording::AttrFlag::kUseClockid);
@@ -257,7 +265,7 @@ class Replay {
   Moment now_ = 0;
   uint64_t time_ = 0;
   std::unordered_map<std::string, binary::BuildId> build_ids_;
-  std::unordered_map<uint64_t, Bytes> bpf_code_;
+  BpfCode bpf_code_{recording_.features()};
   std::multimap<uint64_t, std::pair<Process*, Region>> jit_code_;
   const recording::Event* sched_switch_ = nullptr;
   size_t next_pid_offset_ = 0;

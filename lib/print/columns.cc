@@ -5,6 +5,7 @@
 #include "print/digits.h"
 #include "print/places.h"
 #include "print/records/spelling.h"
+#include "samples/accesses.h"
 
 namespace ptscript::print {
 
@@ -30,6 +31,11 @@ void write_call_indent(const Line& line) {
 void write_addr(const Line& line) {
   append(line.out, "{:16x}", line.sample.addr);
   if (line.sample.source->addr_is_code()) append_names(line.out, Place::of(*line.sample.target), line.layout);
+}
+
+void write_access(const Line& line) {
+  const std::string_view text = line.layout.accesses->at(*line.sample.site);
+  if (!text.empty()) append(line.out, " access: {}", text);
 }
 
 void write_ipc(const Line& line) {

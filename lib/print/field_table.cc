@@ -70,6 +70,7 @@ constexpr std::array<FieldInfo, static_cast<size_t>(kCount)> kTable = {{
     {kPhysAddr, "phys_addr", kRaw, has::kPhysAddr, kLenient, write_physical_address, kTail},
     {kDataPageSize, "data_page_size", kRaw, has::kDataPageSize, kStrict, write_data_page_size, kTail},
     {kCodePageSize, "code_page_size", kRaw, has::kCodePageSize, kStrict, write_code_page_size, kTail},
+    {kAccess, "access", 0, 0, kStrict, write_access, kTail, kTail},
     {kIpc, "ipc", 0, 0, kStrict, write_ipc, kTail, kMiddle},
 
     {kSrcCode, "srccode", 0, 0, kStrict, write_source_code, kBelow, kBelow},

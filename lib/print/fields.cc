@@ -108,8 +108,6 @@ void FieldChoice::parse(std::string_view text) {
     const Field field = find_field(word).field;
     if (field == kMetric && on)
       throw Unsupported("the field 'metric' is not supported: it needs perf's tables of metrics");
-    if (field == kBrCntr && on)
-      throw Unsupported("the field 'brcntr' is not supported: ptscript reads no branch counters");
     for (Choice& choice : types) {
       if (!suits(field, static_cast<EventType>(&choice - types_.data()))) {
         if (for_all) continue;

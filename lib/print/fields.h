@@ -58,6 +58,7 @@ enum class Field : uint8_t {
   kPhysAddr,
   kDataPageSize,
   kCodePageSize,
+  kAccess,
   kIpc,
   kSrcCode,
   kMetric,

@@ -1,4 +1,5 @@
 #include "print/layout.h"
+#include "print/branch_counters.h"
 
 #include <algorithm>
 
@@ -8,7 +9,7 @@ namespace ptscript::print {
 
 std::vector<Layout> make_layouts(const samples::Session& session, const trace::Config* trace,
                                  const samples::Catalog& catalog, const FieldChoice& choice,
-                                 const Style& style) {
+                                 const Style& style, const samples::Accesses& accesses) {
   using enum Field;
   const bool callchains =
       style.callchains && std::ranges::any_of(catalog.sources(), &samples::Source::has_callchain);
@@ -30,6 +31,9 @@ std::vector<Layout> make_layouts(const samples::Session& session, const trace::C
       if (!tracepoints) tracepoints = std::make_shared<TracepointPrinter>(session);
       layout.tracepoints = tracepoints;
     }
+    if (chosen.shown.has(kBrCntr)) layout.legend = branch_counter_legend(session.recording());
+    if (style.verbose) layout.legend.clear();
+    layout.accesses = &accesses;
     layout.is_branch = source.is_branches();
     layout.shows_target =
         layout.is_branch &&

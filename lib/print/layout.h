@@ -8,6 +8,10 @@
 #include "print/fields.h"
 #include "samples/session.h"
 
+namespace ptscript::samples {
+class Accesses;
+}
+
 namespace ptscript::print {
 
 class TracepointPrinter;
@@ -27,7 +31,9 @@ struct Layout {
   // Whether its text for a place may be kept at the Site. There is room there for one spelling only.
   bool keeps_text = false;
   std::shared_ptr<TracepointPrinter> tracepoints;  // if it shows `trace`
-  std::string event;                               // the column, with its padding
+  const samples::Accesses* accesses = nullptr;
+  std::string legend;  // lines before each line
+  std::string event;   // the column, with its padding
   std::array<std::vector<Writer>, kSlotCount> writers;
 
   const std::vector<Writer>& in(Slot slot) const { return writers[static_cast<size_t>(slot)]; }
@@ -37,6 +43,6 @@ struct Layout {
 // for.
 std::vector<Layout> make_layouts(const samples::Session& session, const trace::Config* trace,
                                  const samples::Catalog& catalog, const FieldChoice& choice,
-                                 const Style& style);
+                                 const Style& style, const samples::Accesses& accesses);
 
 }  // namespace ptscript::print

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "code/graph.h"
+#include "print/branch_counters.h"
 #include "print/places.h"
 #include "print/records/spelling.h"
 #include "samples/last_branches.h"
@@ -161,7 +162,9 @@ class Listing {
       append_source_line(out_, Place::at(thread_, entry.from), layout_.style, " srcline: ");
       out_ += '\t';
     }
-    append(out_, "#{}{}{}{}", entry.predicted ? " PRED" : "", entry.mispredicted ? " MISPRED" : "",
+    out_ += '#';
+    if (layout_.fields.has(Field::kBrCntr)) append_branch_counters(out_, entry.counters, layout_);
+    append(out_, "{}{}{}{}", entry.predicted ? " PRED" : "", entry.mispredicted ? " MISPRED" : "",
            entry.in_transaction ? " INTX" : "", entry.abort ? " ABORT" : "");
     if (entry.cycles != 0) {
       append(out_, " {} cycles [{}]", entry.cycles, cycles_ += entry.cycles);

@@ -2,6 +2,7 @@ print_uses = [samples, print_records]
 print = declare_dependency(
   link_with: static_library(
     'print',
+    'branch_counters.cc',
     'branch_stack.cc',
     'callchain.cc',
     'columns.cc',

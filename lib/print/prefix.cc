@@ -47,6 +47,7 @@ void append_heading(std::string& out, const Heading& heading, const Layout& layo
   using enum Field;
   const Fields fields = layout.fields;
   const Style& style = layout.style;
+  out += layout.legend;
   if (fields.has(kComm)) {
     const std::string comm = heading.thread != nullptr ? samples::comm_of(*heading.thread) : ":-1";
     append_right(out, style.latency ? comm.substr(0, 8) : comm,

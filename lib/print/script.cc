@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/messages.h"
 #include "base/progress.h"
 #include "print/decode_log.h"
 #include "print/event_files.h"
@@ -40,6 +41,10 @@ void complete(ScriptOptions& options, const recording::Recording& recording) {
   if (options.itrace.callchain || options.itrace.add_callchain) options.style.callchains = true;
   if (options.itrace.callchain)
     options.style.max_stack = std::max<size_t>(options.style.max_stack, options.itrace.callchain_size);
+  if (options.fields.wants(Field::kAccess) && options.bpf.objects.empty())
+    fail("-F asks for 'access', which needs the program's object file; give it with --bpf-object");
+  if (!options.fields.wants(Field::kAccess) && !options.bpf.objects.empty())
+    note("--bpf-object shows nothing without -F+access");
   options.recorded.instructions = wants_instructions(options);
   options.sequence.periods = options.fields.wants(Field::kPeriod);
   options.sequence.call_indent = options.fields.wants(Field::kCallIndent);
@@ -102,7 +107,8 @@ class Script final : samples::Listener, samples::Sequencer::Output {
         synthesizer_(trace_ ? std::make_unique<samples::Synthesizer>(*trace_, catalog_, options.itrace,
                                                                      period_, wants_instructions(options))
                             : nullptr),
-        layouts_(make_layouts(session, config_, catalog_, options.fields, options.style)),
+        accesses_(session, options.bpf),
+        layouts_(make_layouts(session, config_, catalog_, options.fields, options.style, accesses_)),
         recorded_(session, catalog_, options.recorded,
                   [this](const auto& one) {
                     if (!is_filtered_out(one.context->thread.tid)) sequencer_.add_recorded(one);
@@ -295,6 +301,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   samples::Catalog catalog_;
   samples::Period period_;
   std::unique_ptr<samples::Synthesizer> synthesizer_;
+  samples::Accesses accesses_;
   std::vector<Layout> layouts_;
   samples::RecordedSamples recorded_;
   std::optional<samples::Pebs> pebs_;

@@ -7,6 +7,7 @@
 
 #include "print/fields.h"
 #include "print/records/header.h"
+#include "samples/accesses.h"
 #include "samples/dlfilter.h"
 #include "samples/recorded.h"
 #include "samples/run_filter.h"
@@ -28,6 +29,7 @@ struct ScriptOptions {
   samples::SequenceOptions sequence;  // so does what it says is printed
   samples::RecordedOptions recorded;
   std::unique_ptr<samples::RunFilter> filter;  // --call
+  samples::BpfOptions bpf;
   HeaderOptions header;
   std::set<recording::RecordType> shown_records;
   recording::Order order = recording::Order::kTime;

@@ -266,6 +266,21 @@ std::optional<std::string_view> PmuCapabilities::find(std::string_view name) con
   return std::nullopt;
 }
 
+uint64_t Features::capability(std::string_view name) const {
+  std::string_view text = cpu_capabilities.find(name).value_or("");
+  for (const PmuCapabilities& pmu : pmu_capabilities) {
+    if (text.empty()) text = pmu.find(name).value_or("");
+  }
+  uint64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+Bytes Features::btf_of(const BpfProgram& program) const {
+  const auto found = bpf_btf.find(program.btf_id);
+  return found != bpf_btf.end() ? found->second : Bytes();
+}
+
 Family Features::family() const {
   if (arch.starts_with("aarch64") || arch == "arm64") return Family::kAarch64;
   if (arch.starts_with("arm")) return Family::kArm;

@@ -172,6 +172,10 @@ struct Features {
   uint32_t e_machine = 0, e_flags = 0;
   uint32_t cache_line_size = 0;
 
+  // A number among the capabilities of the CPU's PMU, or of the first PMU that has it; otherwise 0.
+  uint64_t capability(std::string_view name) const;
+  // Empty if it has none.
+  Bytes btf_of(const BpfProgram& program) const;
   // Of the recording machine's processor.
   Family family() const;
   // The recording machine's name for an attribute's type; empty if it is not known.

@@ -114,6 +114,7 @@ BranchStack::Entry BranchStack::operator[](size_t index) const {
       .new_type = static_cast<uint8_t>(field(26, 4)),
       .privilege = static_cast<uint8_t>(field(30, 3)),
       .reserved = field(33, 31),
+      .counters = counters.empty() ? 0 : counters[index],
   };
 }
 

@@ -83,6 +83,7 @@ struct BranchStack {
     uint16_t cycles = 0;
     uint8_t type = 0, speculation = 0, new_type = 0, privilege = 0;
     uint64_t reserved = 0;
+    uint64_t counters = 0;
   };
   uint64_t hw_index = ~uint64_t{0};
   Words words;

@@ -223,13 +223,22 @@ void add_list(std::string& out, const binary::Library& library, const std::strin
   if (!matched) fail("the recording maps no file that matches '{}'", pattern);
 }
 
+void add_accesses(std::string& out, const samples::Accesses& accesses) {
+  std::string_view function;
+  for (const samples::Access& access : accesses.all()) {
+    if (std::exchange(function, access.function) != access.function) out += access.function + '\n';
+    out += fmt::format("  {}:{}  {}\n", access.file, access.line, access.text());
+  }
+}
+
 }  // namespace
 
 std::string describe_recording(const samples::Session& session, const InfoOptions& options) {
   std::string out;
   add_list(out, session.library(), options.plt_slots, plt_slots_of);
   add_list(out, session.library(), options.probes, probes_of);
-  if (options.plt_slots.empty() && options.probes.empty()) {
+  add_accesses(out, samples::Accesses(session, options.bpf));
+  if (options.plt_slots.empty() && options.probes.empty() && options.bpf.objects.empty()) {
     add_overview(out, session);
     add_threads(out, session.machine());
     add_files(out, session.library());

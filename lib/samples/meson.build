@@ -2,6 +2,7 @@ samples_uses = [calls, unwind]
 samples = declare_dependency(
   link_with: static_library(
     'samples',
+    'accesses.cc',
     'callchains.cc',
     'catalog.cc',
     'dlfilter.cc',

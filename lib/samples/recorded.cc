@@ -1,7 +1,6 @@
 #include "samples/recorded.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/messages.h"
 #include "code/graph.h"
@@ -17,17 +16,6 @@ void place(code::Site& site, const machine::Region* region, uint64_t address) {
   if (region == nullptr) return;
   site.image = region->image;
   site.offset = address - region->bias;
-}
-
-// The number of LBR registers; 0 if the recording does not say.
-uint64_t lbr_size(const recording::Features& features) {
-  std::string_view text = features.cpu_capabilities.find("branches").value_or("");
-  for (const recording::PmuCapabilities& pmu : features.pmu_capabilities) {
-    if (text.empty()) text = pmu.find("branches").value_or("");
-  }
-  uint64_t size = 0;
-  std::from_chars(text.data(), text.data() + text.size(), size);
-  return size;
 }
 
 }  // namespace
@@ -48,7 +36,7 @@ RecordedSamples::RecordedSamples(const Session& session, const Catalog& catalog,
                                  const RecordedOptions& options, SampleVisitor visit)
     : session_(session), catalog_(catalog), options_(options), visit_(std::move(visit)) {
   if (!options.stitch_lbr) return;
-  const uint64_t size = lbr_size(session.recording().features());
+  const uint64_t size = session.recording().features().capability("branches");
   if (std::ranges::none_of(catalog.sources(), &Source::has_last_calls)) {
     note("--stitch-lbr has nothing to stitch; record with --call-graph lbr");
   } else if (size == 0) {

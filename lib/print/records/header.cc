@@ -128,9 +128,7 @@ void append_memory_nodes(std::string& out, const Features& features) {
 void append_bpf_programs(std::string& out, const Features& features) {
   if (features.bpf_programs.empty()) out += "# bpf_prog_info empty\n";
   for (const auto& [id, program] : features.bpf_programs) {
-    const auto btf = features.bpf_btf.find(program.btf_id);
-    const std::vector<std::string> names =
-        recording::function_names(program, btf == features.bpf_btf.end() ? Bytes() : btf->second);
+    const std::vector<std::string> names = recording::function_names(program, features.btf_of(program));
     append(out, "# bpf_prog_info {}:{}", id, names.size() == 1 ? "" : "\n");
     for (size_t i = 0; i < names.size(); i++) {
       if (names.size() > 1) append(out, "# \tsub_prog {}:", i);

@@ -1,0 +1,51 @@
+#include "binary/btf.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+
+#include "base/file.h"
+
+namespace ptscript::binary {
+
+Btf::Btf(Bytes bytes, std::string_view what) {
+  libbpf_set_print(nullptr);
+  if (!bytes.empty()) types_.reset(btf__new(bytes.data(), bytes.size()), btf__free);
+  if (!types_) fail("the BTF of {} is missing or damaged", what);
+}
+
+Btf::Btf(const std::string& path) {
+  const File file(path);  // for an error that names the cause
+  libbpf_set_print(nullptr);
+  types_.reset(btf__parse(path.c_str(), nullptr), btf__free);
+  if (!types_) fail("{} holds no BTF that libbpf can read", path);
+}
+
+uint32_t Btf::count() const { return btf__type_cnt(handle()); }
+
+const btf_type& Btf::type(uint32_t id) const {
+  const btf_type* found = btf__type_by_id(handle(), id);
+  if (found == nullptr) fail("BTF refers to a type that it does not have");
+  return *found;
+}
+
+std::string_view Btf::name_of(uint32_t id) const { return string_at(type(id).name_off); }
+
+const btf_type& Btf::underlying(uint32_t id) const { return type(btf__resolve_type(handle(), id)); }
+
+uint64_t Btf::size_of(uint32_t id) const {
+  underlying(id);
+  const int64_t size = btf__resolve_size(handle(), id);
+  if (size < 0) fail("the BTF type {} has no size", id);
+  return size;
+}
+
+std::string_view Btf::string_at(uint32_t offset) const {
+  const char* text = btf__str_by_offset(handle(), offset);
+  return text != nullptr ? text : "";
+}
+
+bool Btf::has_string(std::string_view text) const {
+  return btf__find_str(types_.get(), std::string(text).c_str()) >= 0;
+}
+
+}  // namespace ptscript::binary
