@@ -162,7 +162,7 @@ class Listing {
       append_source_line(out_, Place::at(thread_, entry.from), layout_.style, " srcline: ");
       out_ += '\t';
     }
-    out_ += '#';
+    out_ += layout_.fields.has(Field::kBrCntr) ? "\t#" : "#";
     if (layout_.fields.has(Field::kBrCntr)) append_branch_counters(out_, entry.counters, layout_);
     append(out_, "{}{}{}{}", entry.predicted ? " PRED" : "", entry.mispredicted ? " MISPRED" : "",
            entry.in_transaction ? " INTX" : "", entry.abort ? " ABORT" : "");

@@ -63,7 +63,8 @@ void Page::add(const samples::Sample& sample) {
     instruction->mode = sample.instruction->mode;
     kept.instruction = instruction;
   }
-  sixteenths_ += sample.record->bytes.size() / 4;
+  // A copy is far larger than its line, and the page should stay in the cache.
+  sixteenths_ += 64 + sample.record->bytes.size() / 8;
 }
 
 void Page::add(std::string_view text) {
@@ -86,7 +87,27 @@ std::span<const T> Page::copy(std::span<const T> items) {
 // The body of a sample owns nothing, so the copy need not be destroyed.
 const recording::Record* Page::copy(const recording::Record& record) {
   auto* kept = std::pmr::polymorphic_allocator<>(&memory_).new_object<recording::Record>(record);
-  kept->bytes = copy(record.bytes);
+  namespace has = recording::sample_type;
+  auto& body = std::get<recording::Sample>(kept->body);
+  constexpr uint64_t kArrays = has::kRead | has::kCallchain | has::kBranchStack | has::kRegsUser |
+                               has::kStackUser | has::kRegsIntr | has::kAux;
+  if (!record.event->attr.samples(kArrays) && body.callchain.empty()) {
+    kept->bytes = {};
+    body.raw = copy(body.raw);
+    return kept;
+  }
+  // Most of the room for a stack is left unfilled.
+  const Bytes bytes = record.bytes;
+  size_t gap = bytes.size(), gap_end = bytes.size();
+  if (!body.user_stack.empty()) {
+    const size_t start = body.user_stack.data() - bytes.data();
+    gap = start + body.user_stack.size();
+    gap_end = start + ByteReader(bytes.subspan(start - 8), "a stack's size", body.order).u64();
+  }
+  auto* into = static_cast<uint8_t*>(memory_.allocate(bytes.size(), 8));
+  std::ranges::copy(bytes.first(gap), into);
+  std::ranges::copy(bytes.subspan(gap_end), into + gap_end);
+  kept->bytes = {into, bytes.size()};
   recording::read_body(*kept, record.as<recording::Sample>()->order);
   return kept;
 }

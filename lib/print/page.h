@@ -41,7 +41,9 @@ class Page {
   std::vector<std::pair<samples::Sample, samples::Past>> samples_;
   std::string text_;
   std::vector<std::shared_ptr<const samples::Flow>> flows_;
-  std::pmr::monotonic_buffer_resource memory_;
+  static constexpr size_t kOwnMemory = 1 << 20;  // outlasts release(), which spares page faults
+  std::unique_ptr<std::byte[]> own_memory_ = std::make_unique_for_overwrite<std::byte[]>(kOwnMemory);
+  std::pmr::monotonic_buffer_resource memory_{own_memory_.get(), kOwnMemory};
   size_t sixteenths_ = 0;
 };
 

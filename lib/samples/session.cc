@@ -14,13 +14,23 @@ binary::Options completed(binary::Options options, const recording::Recording& r
   return options;
 }
 
+// Then its symbols will be wanted, and they take about as long to read as the side band does.
+bool has_many_kernel_samples(const recording::Recording& recording) {
+  constexpr uint64_t kMany = 16 << 20;
+  const auto samples_kernel = [](const recording::Event& event) {
+    return !event.attr.has(recording::AttrFlag::kExcludeKernel);
+  };
+  return !recording.auxtrace_info() && recording.files().front().file.size() >= kMany &&
+         std::any_of(recording.events().begin(), recording.events().end(), samples_kernel);
+}
+
 }  // namespace
 
 Session::Session(std::unique_ptr<const recording::Recording> recording, const InputOptions& options)
     : options_(options),
       recording_(std::move(recording)),
       library_(completed(options.binaries, *recording_)),
-      machine_(machine::replay(*recording_, library_)) {}
+      machine_(machine::replay(*recording_, library_, jobs() > 1 && has_many_kernel_samples(*recording_))) {}
 
 unsigned Session::jobs() const { return options_.jobs != 0 ? options_.jobs : Workers::available(); }
 

@@ -1,0 +1,145 @@
+"""BPF programs: their code and source lines from the recording, and their CO-RE member accesses."""
+
+import struct
+import unittest
+
+import perf_data as data
+import support
+
+COMPILED = """
+    struct inner { int a, c; };
+    struct s {
+      long dev;
+      struct inner b;
+      union { int word; struct { short low, high; }; };
+      unsigned first : 3, second : 2;
+      int grid[2][3];
+      int gone;
+    };
+    struct s___old { int pad, word; };
+"""
+TRACED = """
+    struct inner { long more; int c, a; };
+    struct s {
+      int grid[4][5];
+      unsigned zeroth : 9, second : 2, first : 3;
+      short high;
+      struct { union { int word; }; };
+      struct inner b;
+      long more, dev;
+    } kernel;
+"""
+BODY = """
+    __attribute__((section("tc"))) int probe(struct s* p) {
+      int sum = p->dev;
+      sum += p[3].b.c;
+      sum += p->high + p->grid[1][2];
+      sum += __builtin_preserve_field_info(p->second, 0);
+      sum += p->gone;
+      sum += ((struct s___old*)p)->word;
+      return sum;
+    }
+"""
+PRAGMA = "#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)\n"
+SOURCE = PRAGMA + COMPILED + "#pragma clang attribute pop\n" + BODY
+START = 0xFFFFFFFFC0000000
+NAME = "bpf_prog_0102030405060708_probe"
+
+
+def build(source):
+    def make(folder):
+        (folder / "probe.c").write_text(source)
+        support.output_of("clang-22", "-target", "bpf", "-O2", "-g", "-c", "probe.c", cwd=folder)
+
+    return support.once(("bpf", source), make) / "probe.o"
+
+
+def section(path, name):
+    file = path.read_bytes()
+    (table,), (count, names) = struct.unpack_from("<Q", file, 40), struct.unpack_from("<HH", file, 60)
+    headers = [struct.unpack_from("<I20xQQ", file, table + 64 * i) for i in range(count)]
+    return next(file[at : at + size] for label, at, size in headers if file.startswith(name + b"\0", headers[names][1] + label))
+
+
+def record(announced=True):
+    """As if SOURCE were loaded, with a NOP of JITed code and a sample for each entry of its line table."""
+    btf, extension = section(build(SOURCE), b".BTF"), section(build(SOURCE), b".BTF.ext")
+    header, functions, _, lines, size = struct.unpack_from("<5I", extension, 4)
+    line_info = extension[header + lines + 12 : header + lines + size]
+    count, tag = len(line_info) // 16, bytes(range(1, 9))
+    recording = data.Recording()
+    info, blob = bytearray(192), b""
+    struct.pack_into("<II8s", info, 0, 3, 5, tag)
+    for field, value in ((128, 6), (132, 8), (172, 16), (176, 8)):
+        struct.pack_into("<I", info, field, value)
+    for pointer, length, items, content in (
+        (24, 16, count, b"\x90" * count),
+        (112, 104, 1, recording.words(START)),
+        (120, 108, 1, recording.pack("I", count)),
+        (136, 144, 1, extension[header + functions + 12 :][:8]),
+        (152, 148, count, line_info),
+        (160, 168, count, recording.words(*range(START, START + count))),
+        (184, 180, 1, tag),
+    ):
+        struct.pack_into("<Q", info, pointer, len(blob))
+        struct.pack_into("<I", info, length, items)
+        blob += data.padded(content)
+    recording.features[25] = recording.pack("IIIQ", 1, len(info), len(blob), 0b111111001) + info + blob
+    recording.features[26] = recording.pack("III", 1, 6, len(btf)) + btf
+    event = recording.event("cpu-clock")
+    if announced:
+        recording.side_band(17, recording.pack("QIHH", START, count, 1, 0) + data.padded(NAME.encode() + b"\0"))
+    recording.side_band(18, recording.pack("HHI", 1, 0, 5) + tag)
+    for address in range(START, START + count):
+        recording.sample(event, address)
+    return recording.write()
+
+
+def line_of(text):
+    return SOURCE[: SOURCE.index(text)].count("\n") + 1
+
+
+class Programs(unittest.TestCase):
+    def test_name_code_and_source_come_from_the_recording(self):
+        for announced in (True, False):
+            printed = support.script(record(announced), "-F", "ip,sym,insn,srcline,srccode")
+            self.assertIn(f"{START:x} {NAME}\n", printed)
+            line = line_of("p->gone")
+            self.assertIn(f"probe.c:{line} insn: 90\n|{line:<8}       sum += p->gone;\n", printed)
+
+
+class Accesses(unittest.TestCase):
+    EXPECTED = {
+        "p->dev": ["s.dev (compiled +0, kernel +112)"],
+        "p[3]": ["s[3].b.c (compiled +180, kernel +456)"],
+        "p->high": ["s.high (compiled +18, kernel +82)", "s.grid[1][2] (compiled +44, kernel +28)"],
+        "p->second": ["s.second (compiled +20 bits 3-4, kernel +81 bits 1-2)"],
+        "p->gone": ["s.gone (compiled +48, kernel lacks it)"],
+        "->word": ["s___old.word (compiled +4, kernel +84)"],
+    }
+
+    def setUp(self):
+        self.options = ("--bpf-object", build(SOURCE), "--btf", build(TRACED))
+
+    def test_sample_has_the_accesses_of_its_line(self):
+        printed = support.script(record(), "-F", "ip,srcline,access", *self.options)
+        found = {line.strip() for line in printed.splitlines() if "access" in line}
+        expected = {f"probe.c:{line_of(at)} access: {', '.join(texts)}" for at, texts in self.EXPECTED.items()}
+        self.assertEqual(expected, found)
+
+    def test_info_lists_them(self):
+        function, *rows = support.output_of(support.PTSCRIPT, "info", "-i", record(), *self.options).splitlines()
+        self.assertEqual(NAME, function)
+        expected = [f"{line_of(at)}  {text}" for at, texts in self.EXPECTED.items() for text in texts]
+        self.assertCountEqual(expected, [row.partition("probe.c:")[2] for row in rows])
+
+    def test_another_kernel_than_the_recorded_one_is_not_asked(self):
+        result = support.ptscript("-i", record(), "-F+access", *self.options[:2])
+        self.assertIn("s.dev (compiled +0, kernel unknown)", result.stdout)
+        self.assertIn("--btf", result.stderr)
+
+    def test_object_that_does_not_match_is_refused(self):
+        for old, new in (("probe(", "other("), ("p[3]", "p[2]"), ("long dev", "long added, dev")):
+            result = support.ptscript("-i", record(), "-F+access", "--bpf-object", build(SOURCE.replace(old, new)))
+            self.assertEqual("", result.stdout)
+            self.assertIn("does not match the recorded BPF programs", result.stderr)
