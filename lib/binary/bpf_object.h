@@ -8,6 +8,8 @@
 
 namespace ptscript::binary {
 
+class ElfFile;
+
 // The functions of a BPF object file, with their source lines and CO-RE member accesses.
 class BpfObject {
  public:
@@ -36,7 +38,7 @@ class BpfObject {
   const std::vector<Function>& functions() const { return functions_; }
 
  private:
-  void read_extension(ByteReader reader);
+  void read_extension(ByteReader reader, const ElfFile& file);
 
   std::optional<Btf> types_;
   std::vector<Function> functions_;

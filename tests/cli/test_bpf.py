@@ -13,7 +13,7 @@ COMPILED = """
       struct inner b;
       union { int word; struct { short low, high; }; };
       unsigned first : 3, second : 2;
-      int grid[2][3];
+      int row[6];
       int gone;
     };
     struct s___old { int pad, word; };
@@ -21,7 +21,7 @@ COMPILED = """
 TRACED = """
     struct inner { long more; int c, a; };
     struct s {
-      int grid[4][5];
+      int skipped[5], row[15];
       unsigned zeroth : 9, second : 2, first : 3;
       short high;
       struct { union { int word; }; };
@@ -30,14 +30,17 @@ TRACED = """
     } kernel;
 """
 BODY = """
+    static long (*read)(void*, int, const void*) = (void*)113;
     __attribute__((section("tc"))) int probe(struct s* p) {
-      int sum = p->dev;
+      int copy, sum = p->dev;
       sum += p[3].b.c;
-      sum += p->high + p->grid[1][2];
+      sum += p->high + p->row[2];
       sum += __builtin_preserve_field_info(p->second, 0);
       sum += p->gone;
       sum += ((struct s___old*)p)->word;
-      return sum;
+      read(&copy, 4, &p->b.a);
+      read(&copy, 4, &p->row[5]);
+      return sum + copy;
     }
 """
 PRAGMA = "#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)\n"
@@ -112,9 +115,11 @@ class Accesses(unittest.TestCase):
     EXPECTED = {
         "p->dev": ["s.dev (compiled +0, kernel +112)"],
         "p[3]": ["s[3].b.c (compiled +180, kernel +456)"],
-        "p->high": ["s.high (compiled +18, kernel +82)", "s.grid[1][2] (compiled +44, kernel +28)"],
+        "p->high": ["s.high (compiled +18, kernel +82)", "s.row[2] (compiled +32, kernel +28)"],
         "p->second": ["s.second (compiled +20 bits 3-4, kernel +81 bits 1-2)"],
         "p->gone": ["s.gone (compiled +48, kernel lacks it)"],
+        "p->b.a": ["s.b.a (compiled +8, kernel +100)"],
+        "p->row[5]": ["s.row[5] (compiled +44, kernel +40)"],
         "->word": ["s___old.word (compiled +4, kernel +84)"],
     }
 
