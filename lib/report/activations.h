@@ -28,8 +28,8 @@ class Activations : public Thread {
 
   // Whether the selection of threads lets it through.
   void allow(bool allowed);
-  // Takes a step after the stack has. `depth` is the number of its frames.
-  void follow(const trace::Step& step, calls::Move move, size_t depth);
+  // Takes a step after the stack has. `frames` is its depth.
+  void follow(const trace::Step& step, calls::Move move, size_t frames);
   // Notes that the thread is at `site`, however it got there.
   void find(const code::Site& site, size_t depth);
   void lose_track() {

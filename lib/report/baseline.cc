@@ -32,8 +32,12 @@ std::string_view remedy_for(ErrorCode error) {
 
 void refuse_gaps(const Pass& pass, const recording::Recording& recording) {
   std::vector<std::string> causes;
-  for (const auto& [error, count] : pass.gaps())
+  const bool has_lost_data = pass.gaps().contains(ErrorCode::kLostData);
+  for (const auto& [error, count] : pass.gaps()) {
+    // A loss may tear a packet in two.
+    if (error == ErrorCode::kBadPacket && has_lost_data) continue;
     causes.push_back(fmt::format("{} ({}): {}", samples::message_of(error), count, remedy_for(error)));
+  }
   if (!recording.is_whole()) causes.emplace_back("The file is damaged: let perf record finish");
   if (!causes.empty())
     fail("{} has gaps. {}. --allow-gaps accepts them", recording.path(), fmt::join(causes, ". "));

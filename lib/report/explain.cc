@@ -69,8 +69,8 @@ class Explanation {
               sides[1].time, sides[0].instructions, sides[1].instructions, sides[0].calls, sides[1].calls, "",
               2 * std::min(depth, kMaxIndent), label, opens || children.empty() ? "" : " ...");
       if (!opens) continue;
-      const std::vector<size_t> order = children_of(index);
-      for (auto child = order.rbegin(); child != order.rend(); ++child) left.emplace_back(*child, depth + 1);
+      for (std::vector<size_t> order = children_of(index); !order.empty(); order.pop_back())
+        left.emplace_back(order.back(), depth + 1);
     }
   }
 

@@ -48,7 +48,7 @@ class Namer {
   explicit Namer(const binary::Image& image) : image_(image) {}
 
   // "name", or "name@source.c" for a local function that shares its name.
-  std::string name_of(const binary::Symbol& symbol);
+  std::string name_of(const binary::Symbol& any_alias);
 
  private:
   std::string source_of(const binary::Symbol& symbol) const;

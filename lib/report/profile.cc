@@ -117,8 +117,7 @@ void print_folded(const CallTree& tree, const Functions& functions, const Measur
     path += length == 0 ? "" : ";";
     path += labels[nodes[node].function];
     if (const uint64_t count = measure.of(nodes[node].self); count != 0) out.add("{} {}\n", path, count);
-    for (auto child = children[node].rbegin(); child != children[node].rend(); ++child)
-      left.emplace_back(*child, path.size());
+    for (size_t i = children[node].size(); i != 0; i--) left.emplace_back(children[node][i - 1], path.size());
   }
   out.flush();
 }

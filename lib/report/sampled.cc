@@ -48,8 +48,8 @@ void SampledStacks::run(Observer& observer) {
     if (stack.empty() || !functions_.is(stack.front(), Functions::kSelected)) return;
     std::erase_if(stack, [&](FunctionId id) { return !functions_.is(id, Functions::kSelected); });
 
-    for (auto id = stack.rbegin(); id != stack.rend(); ++id)
-      observer.on_enter(thread, *id, Entry::kCalled, 0);
+    std::ranges::reverse(stack);
+    for (const FunctionId id : stack) observer.on_enter(thread, id, Entry::kCalled, 0);
     thread.now += {.instructions = 1, .cycles = sample.period};
     for (size_t left = stack.size(); left != 0; left--) observer.on_leave(thread, false);
   });

@@ -25,7 +25,7 @@ class Timeline final : public Observer {
   }
 
   void finish() {
-    if (slices_ == 0) fail("no selected call is long enough for the timeline");
+    if (slices_ == 0) fail("no selected code ran, or no call of it is long enough");
     out_.append("\n]}\n");
     out_.flush();
     if (slices_ > kManySlices)
@@ -142,8 +142,8 @@ void print_timeline(const samples::Session& session, const Scope& scope, uint64_
   if (!pass.timed()) note("the trace has no time, so each instruction is drawn as a nanosecond");
   Timeline timeline(pass, min_duration);
   pass.run(timeline);
-  timeline.finish();
   pass.note_gaps();
+  timeline.finish();
 }
 
 }  // namespace ptscript::report

@@ -158,6 +158,15 @@ class Counting(unittest.TestCase):
         self.assertEqual(table["main"][3].keys(), {"init@one.c", "other", "name"})
         self.assertEqual(table["other"][3].keys(), {"init@other.c"})
 
+    def test_an_own_library_goes_by_its_soname_without_the_version(self):
+        flags = ("-shared", "-fPIC", "-Wl,-soname,libown.so.1.2")
+        library = compile_program("own.c", *flags, source="int own(void) { return 0; }")
+        folder = support.scratch()
+        shutil.copy(library, folder / "libown.so.1.2")
+        source = "int own(void);\nint main(void) { return own(); }"
+        program = compile_program("user.c", library, f"-Wl,-rpath,{folder}", source=source)
+        self.assertRegex(baseline(encode(capture(program))), r" user main\n +calls +1 +libown\.so own\n")
+
     def test_stripped_code_is_one_row_with_a_note(self):
         result = ptscript("baseline", "-i", encode(errands(flags=("-s",))))
         self.assertEqual(len(re.findall(r"^function .* errands ", result.stdout, re.M)), 1)

@@ -64,4 +64,4 @@ class Tutorials(unittest.TestCase):
         folder = support.scratch()
         list(run_tutorial("ptscript-latency-tutorial.7.md", folder))
         page = support.output_of(support.ROOT / "scripts/view-timeline", folder / "slow.json", env=os.environ)
-        self.assertLessEqual({"request", "parse", "insert", "rehash", "place"}, set(page.splitlines()))
+        self.assertLessEqual({"request", "parse", "insert", "rehash", "place"}, set(page.split()))
