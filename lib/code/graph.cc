@@ -15,7 +15,7 @@ const Instruction* Block::list(Bytes bytes) const {
     instruction.site.image = start.image;
     instruction.site.offset = start.offset + at;
     instruction.mode = mode;
-    instruction.size = decode(bytes.subspan(at), mode).value_or(Operation{}).size;
+    instruction.size = decode_leniently(bytes.subspan(at), mode).value_or(Operation{}).size;
     std::copy_n(bytes.subspan(at).begin(), instruction.size, instruction.raw.begin());
     at += instruction.size;
   }
@@ -29,7 +29,8 @@ const Block& Graph::build(uint64_t offset, Bytes bytes, size_t room) const {
   block.mode = mode_;
   block.last.exit = Exit::kUnreadable;
   while (block.size < room) {
-    const std::optional<Operation> operation = decode(bytes.subspan(block.size), mode_);
+    const std::optional<Operation> operation =
+        (lenient_ ? decode_leniently : decode)(bytes.subspan(block.size), mode_);
     if (!operation) break;
     block.last = *operation;
     block.size += operation->size;
@@ -67,7 +68,7 @@ const Block& Graph::variant_at(uint64_t offset, std::vector<uint8_t> bytes, size
 
 Graph& Graphs::of(const binary::Image& image, Mode mode) {
   const std::lock_guard lock(mutex_);
-  return graphs_.try_emplace({&image, mode}, image, mode, store_).first->second;
+  return graphs_.try_emplace({&image, mode}, image, mode, lenient_, store_).first->second;
 }
 
 const Block& Graphs::misplaced(const Block& block, const binary::Image* image, uint64_t offset) {

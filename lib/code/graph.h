@@ -16,7 +16,8 @@ namespace ptscript::code {
 // Thread-safe.
 class Graph {
  public:
-  Graph(const binary::Image& image, Mode mode, Store& store) : image_(image), mode_(mode), store_(store) {}
+  Graph(const binary::Image& image, Mode mode, bool lenient, Store& store)
+      : image_(image), mode_(mode), lenient_(lenient), store_(store) {}
 
   // The block that the image has at `offset`.
   const Block& block_at(uint64_t offset);
@@ -36,6 +37,7 @@ class Graph {
 
   const binary::Image& image_;
   Mode mode_;
+  bool lenient_;
   Store& store_;
   std::array<Shard, 32> shards_;
   std::mutex variants_mutex_;
@@ -45,11 +47,15 @@ class Graph {
 // Every image's graphs. Thread-safe.
 class Graphs {
  public:
+  // See decode_leniently.
+  explicit Graphs(bool lenient) : lenient_(lenient) {}
+
   Graph& of(const binary::Image& image, Mode mode);
   // A copy of `block` that claims to end at another place, in no image if `image` is null.
   const Block& misplaced(const Block& block, const binary::Image* image, uint64_t offset);
 
  private:
+  bool lenient_;
   Store store_;
   std::mutex mutex_;
   std::map<std::pair<const binary::Image*, Mode>, Graph> graphs_;

@@ -70,7 +70,7 @@ std::pair<Exit, Flags> classify(const ZydisDecodedInstruction& instruction) {
     case ZYDIS_MNEMONIC_INT:
     case ZYDIS_MNEMONIC_INT1:
     case ZYDIS_MNEMONIC_INT3:
-    return {Exit::kIndirect, kBranch | kCall | kInterrupt};
+      return {Exit::kIndirect, kBranch | kCall | kInterrupt};
     case ZYDIS_MNEMONIC_INTO:
       return {Exit::kInto, kBranch | kCall | kInterrupt};
     case ZYDIS_MNEMONIC_IRET:
@@ -116,6 +116,28 @@ std::optional<Operation> decode(Bytes bytes, Mode mode) {
     operation.exit = Exit::kPtwriteJump;
   }
   return operation;
+}
+
+// Swaps each doubtful byte for one that is always valid and gives the instruction the same length.
+std::optional<Operation> decode_leniently(Bytes bytes, Mode mode) {
+  if (const std::optional<Operation> valid = decode(bytes, mode)) return valid;
+  constexpr std::string_view kPrefixes = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
+  constexpr std::string_view kWithModRm = "\x8c\x8d\x8e\x8f\xd8\xd9\xda\xdb\xdc\xdd\xde\xdf\xfe\xff";
+  constexpr uint8_t kLock = 0xf0, kSegmentDs = 0x3e, kMov = 0x8b, kMovImmediate = 0xc6, kAddImmediate = 0x80;
+  const auto is_in = [](std::string_view set, uint8_t byte) {
+    return set.find(static_cast<char>(byte)) != std::string_view::npos;
+  };
+  std::array<uint8_t, kMaxInstructionSize + 1> copy{};
+  const Bytes mended(copy.data(), std::min(bytes.size(), kMaxInstructionSize));
+  std::copy_n(bytes.begin(), mended.size(), copy.begin());
+  uint8_t* opcode = copy.data();
+  for (; is_in(kPrefixes, *opcode) || (mode == Mode::k64 && (*opcode & 0xf0) == 0x40); opcode++) {
+    if (*opcode == kLock) *opcode = kSegmentDs;
+  }
+  if (const std::optional<Operation> unlocked = decode(mended, mode)) return unlocked;
+  if (is_in(kWithModRm, *opcode)) *opcode = kMov;
+  if ((*opcode & ~1) == kMovImmediate) *opcode = kAddImmediate | (*opcode & 1);
+  return decode(mended, mode);
 }
 
 std::string disassemble(Bytes bytes, Mode mode, uint64_t address) {

@@ -23,8 +23,8 @@ enum class Exit : uint8_t {
   kIndirect,      // a TIP: indirect jumps and all far transfers, none of which can be compressed
   kPtwriteJump,   // nothing: the jump that opens perf's emulation of PTWRITE
   kNone,          // it is no branch
-  kInto,  // a TIP if it traps, and otherwise nothing
- kUnreadable,    // there is no instruction
+  kInto,          // a TIP if it traps, and otherwise nothing
+  kUnreadable,    // there is no instruction
 };
 
 struct Operation {
@@ -36,6 +36,9 @@ struct Operation {
 
 // The instruction that `bytes` begin with; nothing if it is invalid or incomplete.
 std::optional<Operation> decode(Bytes bytes, Mode mode);
+
+// The same, but an invalid use of a valid opcode passes for an instruction, as it does in perf.
+std::optional<Operation> decode_leniently(Bytes bytes, Mode mode);
 
 // The same instruction in AT&T syntax, as it reads at `address`.
 std::string disassemble(Bytes bytes, Mode mode, uint64_t address);

@@ -30,7 +30,8 @@ Trace::Trace(const recording::Recording& recording, const machine::Machine& mach
     : machine_(machine),
       config_(std::move(config)),
       options_(std::move(options)),
-      streams_(make_streams(recording, config_, machine)) {
+      streams_(make_streams(recording, config_, machine)),
+      graphs_(options_.recovery == Recovery::kPerf) {
   nowhere_.last.exit = code::Exit::kUnreadable;
   if (config_.branches && !config_.has_tnt) options_.quick = std::max(options_.quick, 1U);
   if (!timed()) options_.windows.clear();
