@@ -169,6 +169,8 @@ Options selection_options(ScriptOptions& o) {
       value("graph-function", "LIST", "only what runs under these functions",
             [&](const auto& list) { o.sequence.graph_functions.add(list); }),
       text("time", "RANGES", "only these times: START,STOP or percentages", o.times),
+      value("shard", "K/N", "only the Kth of N parts of the output",
+            [&](const auto& part) { o.shard = samples::Shard::parse(part); }),
       text("switch-on", "EVENT", "print from a sample of this event on", o.sequence.switch_on),
       text("switch-off", "EVENT", "and until a sample of this one", o.sequence.switch_off),
       text("dlfilter", "FILE", "only what this shared object lets through", o.dlfilter.file),

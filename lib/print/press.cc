@@ -38,6 +38,7 @@ void Press::keep(const std::shared_ptr<const samples::Flow>& flow) {
 }
 
 void Press::add(samples::Run run, const std::shared_ptr<const samples::Flow>& flow) {
+  if (!printing_) return;
   const unsigned density = selection_.judges_places() ? 2 : synthesizer_->density();
   for (const uint32_t end = run.end; run.begin != end; run.begin = run.end) {
     const size_t room = (page_lines_ - page_->lines()) * 16;
@@ -49,12 +50,14 @@ void Press::add(samples::Run run, const std::shared_ptr<const samples::Flow>& fl
 }
 
 void Press::add(const samples::Sample& sample, const std::shared_ptr<const samples::Flow>& flow) {
+  if (!printing_) return;
   if (flow) keep(flow);
   page_->add(sample);
   turn_if_full();
 }
 
 void Press::add(std::string_view text) {
+  if (!printing_) return;
   page_->add(text);
   turn_if_full();
 }

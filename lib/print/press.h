@@ -24,6 +24,8 @@ class Press {
   // `flow` is the one that the sample was made from, or null.
   void add(const samples::Sample& sample, const std::shared_ptr<const samples::Flow>& flow);
   void add(std::string_view text);
+  // While it is off, what is added is dropped.
+  void set_printing(bool printing) { printing_ = printing; }
   // Returns once all of it is written.
   void flush();
 
@@ -49,6 +51,7 @@ class Press {
   std::vector<const samples::Flow*> kept_;  // by stream: the last that the page holds
   size_t kept_steps_ = 0;
   size_t page_lines_;
+  bool printing_ = true;
   std::deque<Job> jobs_;
 };
 

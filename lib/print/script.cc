@@ -49,6 +49,9 @@ void complete(ScriptOptions& options, const recording::Recording& recording) {
   options.sequence.periods = options.fields.wants(Field::kPeriod);
   options.sequence.call_indent = options.fields.wants(Field::kCallIndent);
   options.sequence.one_by_one = options.file_per_event;
+  if (options.shard.count > 1 && (options.dump || options.file_per_event || options.itrace.log)) {
+    fail("--shard cannot divide -D, --per-event-dump or --itrace=d");
+  }
   if (options.order == recording::Order::kFile && !options.dump && options.itrace.decode &&
       recording.auxtrace_info()) {
     fail("--show-round-events leaves the records unsorted, so a trace cannot be decoded; add --no-itrace");
@@ -150,11 +153,14 @@ class Script final : samples::Listener, samples::Sequencer::Output {
 
   void produce() {
     if (options_.filter) options_.filter->start(trace_.get());
+    press_.set_printing(options_.shard.number == 1);
     if (dlfilter_) dlfilter_->start(session_, config_, options_.selection, options_.style.kernel_path);
     if (options_.dump) {
       dump();
     } else {
-      samples::Merger(trace_.get(), period_, workers_, *this).run(session_.recording(), options_.order);
+      samples::run_shard(options_.shard,
+                         {session_.recording(), options_.order, trace_.get(), period_, workers_, *this,
+                          sequencer_.is_needed() || options_.filter, [this](bool on) { press_.set_printing(on); }});
     }
     recorded_.finish();
     if (log_) log_->finish();
@@ -328,7 +334,7 @@ bool run_script(ScriptOptions options) {
   if (!options.header.header_only) refuse_unsupported(*recording, options);
   std::string header;
   append_header(header, *recording, options.header);
-  write_output(header);
+  if (options.shard.number == 1) write_output(header);
   if (options.header.header_only) return recording->is_whole();
 
   complete(options, *recording);

@@ -13,6 +13,7 @@
 #include "samples/run_filter.h"
 #include "samples/sequencer.h"
 #include "samples/session.h"
+#include "samples/shard.h"
 
 namespace ptscript::print {
 
@@ -34,6 +35,7 @@ struct ScriptOptions {
   std::set<recording::RecordType> shown_records;
   recording::Order order = recording::Order::kTime;
   bool dump = false;
+  samples::Shard shard;
   samples::DlfilterOptions dlfilter;
   bool checks_order = false;  // --debug-mode
   bool file_per_event = false;

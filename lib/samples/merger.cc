@@ -113,7 +113,8 @@ bool Merger::load(uint32_t stream) {
 void Merger::run_until(uint64_t limit) {
   if (!started_) start();
   while (!heap_.empty() && heap_.front().time < limit) {
-    const uint32_t stream = pop().stream;
+    const auto [time, stream] = pop();
+    if (!heap_.empty() && heap_.front().time == time) listener_.on_doubt(time);
     if (!advance(stream, heap_.empty() || heap_.front().time >= limit ? limit : heap_.front().time + 1))
       continue;
     const Lane& lane = lanes_[stream];
@@ -168,6 +169,7 @@ void Merger::report(const Lane& lane, const trace::Event& event) {
     if (event.missing != nullptr && listener_.prints(event)) missing_.on_sample_in(*event.missing);
     return;
   }
+  if (event.missing != nullptr) listener_.on_doubt(std::nullopt);
   if (event.missing != nullptr && !missing_.on_error_in(*event.missing)) return;
   const trace::Batch& batch = *lane.flow->batch;
   const trace::Context& context = batch.contexts[lane.context];

@@ -25,6 +25,8 @@ class Listener {
   virtual void on_record(const recording::Record& record) = 0;
   // Whether the step with this event, a PSB or else an asynchronous branch, is printed: see MissingFiles.
   virtual bool prints(const trace::Event& /*event*/) const { return false; }
+  // What comes next depends on all that came before: see shard.h. A tie between streams has a `time`.
+  virtual void on_doubt(std::optional<uint64_t> /*time*/) {}
   // Called after each batch, with the bytes of trace that are done and their total.
   virtual void on_progress(uint64_t /*done*/, uint64_t /*total*/) {}
 };
@@ -37,6 +39,8 @@ class Merger {
   // `trace` is null if there is none to decode.
   Merger(const trace::Trace* trace, Period period, Workers& workers, Listener& listener);
 
+  // Makes a stream begin at a PSB. For use before all else.
+  void start_at(size_t stream, uint64_t position) { decoder_->start_at(stream, position); }
   // Takes the next record, after all the trace that comes before it.
   void add(const recording::Record& record);
   // The rest of the trace.

@@ -19,6 +19,7 @@ samples = declare_dependency(
     'selection.cc',
     'sequencer.cc',
     'session.cc',
+    'shard.cc',
     'synthesizer.cc',
     'time_ranges.cc',
     dependencies: samples_uses,

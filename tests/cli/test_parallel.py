@@ -1,0 +1,162 @@
+"""Threads, chunks and shards change the time that a run takes, and nothing else."""
+
+import hashlib
+import os
+import pty
+import subprocess
+import time
+import unittest
+
+from support import (
+    ENVIRONMENT,
+    PTSCRIPT,
+    capture,
+    compile_program,
+    encode,
+    output_of,
+    ptscript,
+    scratch,
+)
+
+THREADS = """
+    #include <pthread.h>
+    #include <stdlib.h>
+    #include <unistd.h>
+    static int compare(const void* a, const void* b) { return *(const int*)a - *(const int*)b; }
+    static void* sort(void* seed) {
+      int numbers[300];
+      unsigned state = (unsigned long)seed;
+      for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < 300; i++) numbers[i] = rand_r(&state) % 1000;
+        qsort(numbers, 300, sizeof *numbers, compare);
+        getppid();
+      }
+      return 0;
+    }
+    int main(void) {
+      pthread_t threads[3];
+      for (long i = 0; i < 3; i++) pthread_create(&threads[i], 0, sort, (void*)i);
+      sort(0);
+      for (int i = 0; i < 3; i++) pthread_join(threads[i], 0);
+    }
+"""
+
+WAYS = {
+    "per CPU": ("--cpus=3",),
+    "with CYC": ("--cpus=2", "--cyc"),
+    "per thread": ("--per-thread",),
+    "with gaps": ("--overflow-every=3000", "--chunk=4096", "--lose-every=3", "--deferred-tips"),
+    "snapshots": ("--snapshot=6000", "--chunk=4096"),
+}
+MODES = (
+    "--itrace=bep --ns -F+flags,+pid",
+    "--itrace=be -F+ipc,+insn --recovery=perf",
+    "--itrace=i1usg --no-inline --ns",
+    "--itrace=i700il4 -F+brstack",
+    "--call-ret-trace",
+    "--itrace=qbie",
+    "--itrace=b --deltatime --ns",
+)
+
+
+def recording(*options):
+    program = compile_program("threads.c", "-pthread", source=THREADS)
+    return encode(capture(program), "--psb_period=0", *options)
+
+
+def text_of(path, mode, *options):
+    return output_of(PTSCRIPT, "-i", path, *mode.split(), *options)
+
+
+def digest(text):
+    return len(text), hashlib.sha256(text.encode()).hexdigest()
+
+
+class Threads(unittest.TestCase):
+    def test_output_is_the_same_for_any_threads_and_chunks(self):
+        for way, options in WAYS.items():
+            for mode in MODES:
+                with self.subTest(way=way, mode=mode):
+                    path = recording(*options)
+                    whole = text_of(path, mode, "-j1", "--chunk-size=100000000")
+                    self.assertNotEqual("", whole)
+                    for split in ("-j1 --chunk-size=7", "-j2", "-j5 --chunk-size=1"):
+                        self.assertEqual(digest(whole), digest(text_of(path, mode, *split.split())), split)
+
+    def test_every_instruction_is_the_same_for_any_threads_and_chunks(self):
+        path = recording("--cpus=2", "--cyc")
+        self.assertEqual(
+            digest(text_of(path, "--insn-trace", "-j1")),
+            digest(text_of(path, "--insn-trace", "-j3", "--chunk-size=1")),
+        )
+
+    def test_a_slow_reader_that_splices_gets_the_same(self):
+        path = recording("--cpus=3")
+        piped = output_of("sh", "-c", '"$0" -i "$1" --itrace=be -j3 | pv -q -L 40m | cat', PTSCRIPT, path)
+        self.assertEqual(digest(text_of(path, "--itrace=be", "-j1")), digest(piped))
+
+
+class Shards(unittest.TestCase):
+    def check(self, path, mode, count):
+        parts = [text_of(path, mode, f"--shard={k}/{count}") for k in range(1, count + 1)]
+        self.assertEqual(digest(text_of(path, mode)), digest("".join(parts)))
+        return parts
+
+    def test_parts_join_to_the_whole(self):
+        for way, options in WAYS.items():
+            for mode in (MODES[0] + " --header --show-task-events --show-switch-events", *MODES[3:5]):
+                with self.subTest(way=way, mode=mode):
+                    self.check(recording(*options), mode, 3)
+
+    def test_parts_are_of_about_one_size(self):
+        for options in (("--cpus=3",), ("--per-thread",), ("--cpus=1", "--cyc")):
+            sizes = [len(part) for part in self.check(recording(*options), "--itrace=b", 2)]
+            self.assertLess(max(sizes), 2 * min(sizes), options)
+
+    def test_errors_in_missing_files_are_not_repeated(self):
+        self.check(recording("--cpus=1"), f"--itrace=be --symfs={scratch()}", 4)
+
+    def test_recorded_samples_alone(self):
+        parts = self.check(recording("--sample-every=3000"), "--no-itrace", 3)
+        self.assertNotIn("", parts)
+
+    def test_gnu_parallel_joins_them(self):
+        path = recording("--cpus=3")
+        command = (PTSCRIPT, "-i", path, "--itrace=be", "--shard={}/3")
+        joined = output_of("parallel", "--will-cite", "--keep-order", *command, ":::", 1, 2, 3)
+        self.assertEqual(digest(text_of(path, "--itrace=be")), digest(joined))
+
+    def test_a_part_that_does_not_exist_is_refused(self):
+        for part in ("0/2", "3/2", "1", "a/b"):
+            result = ptscript("-i", recording("--cpus=3"), f"--shard={part}")
+            self.assertEqual((2, ""), (result.returncode, result.stdout))
+            self.assertIn("K from 1 to N", result.stderr)
+
+
+class Pipes(unittest.TestCase):
+    def start(self, **streams):
+        command = (PTSCRIPT, "-i", recording("--cpus=3"), "--insn-trace", "-j1", "--chunk-size=1000")
+        return subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE, **streams)
+
+    def test_a_reader_that_leaves_ends_the_run_quietly(self):
+        with self.start(stderr=subprocess.PIPE) as run:
+            self.assertIn(b"insn:", run.stdout.readline())
+            run.stdout.close()
+            self.assertEqual((b"", 0), (run.stderr.read(), run.wait()))
+
+    def test_a_full_disk_is_an_error(self):
+        with open("/dev/full", "w") as full:
+            result = ptscript("-i", recording("--cpus=3"), "--itrace=b", stdout=full)
+        self.assertEqual(2, result.returncode)
+        self.assertEqual("ptscript: cannot write the output: No space left on device\n", result.stderr)
+
+    def test_a_long_run_shows_a_bar_on_a_terminal(self):
+        ours, theirs = pty.openpty()
+        with self.start(stderr=theirs) as run:
+            run.stdout.readline()
+            time.sleep(1.1)  # a reader that stalls makes the run a long one
+            run.stdout.read()
+        os.set_blocking(ours, False)
+        self.assertRegex(os.read(ours, 4096), rb"\[#* *\] +\d+% +[\d.]+ MB/s +\d+:\d\d left")
+        os.close(ours)
+        os.close(theirs)
