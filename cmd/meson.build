@@ -5,7 +5,7 @@ commands = static_library(
   'run.cc',
   'script.cc',
   cpp_args: '-DPTSCRIPT_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [print, report],
+  dependencies: [print, report, dependency('boost', modules: 'program_options', static: true)],
 )
 
 ptscript = executable(

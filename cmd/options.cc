@@ -1,10 +1,10 @@
 #include "options.h"
 
-#include <getopt.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/program_options.hpp>
 
 #include "base/error.h"
 #include "base/output.h"
@@ -14,6 +14,7 @@
 namespace ptscript::cmd {
 namespace {
 
+namespace po = boost::program_options;
 using Takes = Option::Takes;
 
 constexpr unsigned kMaxJobs = 1024;
@@ -32,19 +33,44 @@ void set_recovery(trace::Recovery& recovery, const std::string& value) {
   recovery = value == "perf" ? trace::Recovery::kPerf : trace::Recovery::kSafe;
 }
 
-// Something like it may be an option of a newer perf.
-[[noreturn]] void refuse_long_option(std::string_view given, const Options& options) {
-  const std::string_view name = given.substr(2, given.find('=') - 2);
+// A name may be cut short. One that is unknown may be an option of a newer perf.
+const Option& find_long_option(std::string_view name, const Options& options) {
   std::vector<std::string_view> names;
-  std::string matches;
+  std::vector<const Option*> matches;
+  std::string listed;
   for (const Option& option : options) {
-    names.push_back(long_name(option.name));
-    if (names.back().starts_with(name)) matches += fmt::format(" --{}", names.back());
+    if (names.emplace_back(long_name(option.name)) == name) return option;
+    if (!names.back().starts_with(name)) continue;
+    matches.push_back(&option);
+    listed += fmt::format(" --{}", names.back());
   }
-  if (!matches.empty()) fail("--{} could be any of{}", name, matches);
+  if (matches.size() == 1) return *matches.front();
+  if (!matches.empty()) fail("--{} could be any of{}", name, listed);
   if (name.starts_with("no-") && std::ranges::count(names, name.substr(3)) != 0)
     throw Unsupported(fmt::format("--{} is not supported: leave out --{} instead", name, name.substr(3)));
   throw Unsupported(fmt::format("there is no option --{}{}", name, suggestion(name, names)));
+}
+
+// Where perf differs from Boost: an option that needs a value takes the next word whatever it looks like, and
+// one that may have a value takes it only after "=".
+std::vector<po::option> read_as_perf(Arguments& rest, const Options& options) {
+  const std::string word = rest.front();
+  const bool is_long = word.size() > 2 && word.starts_with("--");
+  const size_t equals = is_long ? word.find('=') : std::string::npos;
+  const Option* option = is_long ? &find_long_option(std::string_view(word).substr(2, equals - 2), options) : nullptr;
+  for (const Option& one : options) {
+    if (word.size() == 2 && word[0] == '-' && one.name.ends_with(std::string{',', word[1]})) option = &one;
+  }
+  if (option == nullptr) return {};
+  po::option read(std::string(long_name(option->name)), {});
+  const bool takes_next = option->takes == Takes::kValue && equals == std::string::npos;
+  if (takes_next && rest.size() == 1) fail("--{} needs a value", read.string_key);
+  if (option->takes == Takes::kNothing && equals != std::string::npos) fail("--{} takes no value", read.string_key);
+  if (option->takes != Takes::kNothing) {
+    read.value = {takes_next ? rest[1] : equals != std::string::npos ? word.substr(equals + 1) : ""};
+  }
+  rest.erase(rest.begin(), rest.begin() + (takes_next ? 2 : 1));
+  return {read};
 }
 
 }  // namespace
@@ -131,54 +157,36 @@ Option call_option(report::Scope& scope) {
                });
 }
 
-// getopt_long reads a command line as perf does: an option that needs a value takes the next word whatever it
-// looks like, one that may have a value takes it only after "=", and a name may be cut short.
 Arguments parse(const Arguments& arguments, const Options& options) {
   if (asks_for_completion(arguments)) print_and_stop(completions(options, arguments[1], arguments[2]));
-  constexpr int kOther = 1, kFirstOption = 256;
-  std::string letters = "-:";
-  std::vector<std::string> names;
-  names.reserve(options.size());
-  std::vector<option> table;
-  for (const Option& one : options) {
-    const std::string& name = names.emplace_back(long_name(one.name));
-    const bool has_letter = name.size() < one.name.size();
-    if (has_letter) letters += one.name.back() + std::string(one.takes == Takes::kValue ? ":" : "");
-    const int takes = one.takes == Takes::kNothing ? no_argument
-                      : one.takes == Takes::kValue ? required_argument
-                                                   : optional_argument;
-    table.push_back({name.c_str(), takes, nullptr,
-                     has_letter ? one.name.back() : kFirstOption + static_cast<int>(table.size())});
-  }
-  table.emplace_back();
-  const auto index_of = [&](int code) -> size_t {
-    return std::ranges::find(table, code, &option::val) - table.begin();
-  };
-
-  Arguments words = arguments;
-  words.insert(words.begin(), "ptscript");
-  std::vector<char*> argv;
-  for (std::string& word : words) argv.push_back(word.data());
-  const int count = static_cast<int>(argv.size());
-  argv.push_back(nullptr);
-
-  Arguments others;
-  optind = 0;
-  for (int code = 0;
-       (code = getopt_long(count, argv.data(), letters.c_str(), table.data(), nullptr)) != -1;) {
-    if (code == kOther) {
-      others.emplace_back(optarg);
-    } else if (code != '?' && code != ':') {
-      options[index_of(code)].apply(optarg != nullptr ? optarg : "");
-    } else if (optopt == 0) {
-      refuse_long_option(words[optind - 1], options);
-    } else if (index_of(optopt) < names.size()) {
-      fail("--{} {}", names[index_of(optopt)], code == ':' ? "needs a value" : "takes no value");
+  po::options_description description;
+  for (const Option& option : options) {
+    if (option.takes == Takes::kNothing) {
+      description.add_options()(option.name.c_str(), "");
     } else {
-      throw Unsupported(fmt::format("there is no option -{}", static_cast<char>(optopt)));
+      description.add_options()(option.name.c_str(), po::value<std::string>(), "");
     }
   }
-  others.insert(others.end(), words.begin() + optind, words.end());
+  std::vector<po::option> parsed;
+  try {
+    parsed = po::command_line_parser(arguments)
+                 .options(description)
+                 .extra_style_parser([&](Arguments& rest) { return read_as_perf(rest, options); })
+                 .run()
+                 .options;
+  } catch (const po::unknown_option& error) {
+    throw Unsupported(fmt::format("there is no option {}", error.get_option_name()));
+  } catch (const po::error& error) {
+    fail("{}", error.what());
+  }
+  Arguments others;
+  for (const po::option& given : parsed) {
+    if (given.string_key.empty()) {
+      others.push_back(given.value.front());
+    } else {
+      find_long_option(given.string_key, options).apply(given.value.empty() ? "" : given.value.front());
+    }
+  }
   return others;
 }
 
