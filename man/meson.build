@@ -1,5 +1,6 @@
 # Each page is the Markdown file NAME.SECTION.md.
 pages = [
+  'ptscript.1',
   'ptscript-archive.1',
   'ptscript-baseline-tutorial.7',
   'ptscript-baseline.1',
@@ -7,6 +8,7 @@ pages = [
   'ptscript-binaries.7',
   'ptscript-calls.1',
   'ptscript-decode-log.5',
+  'ptscript-differences.7',
   'ptscript-dlfilter.7',
   'ptscript-info.1',
   'ptscript-latency-tutorial.7',

@@ -10,6 +10,10 @@ subdir('recording')
 
 subdir('binary')
 
+subdir('machine')
+
+subdir('trace')
+
 test(
   'unit',
   executable('unit', unit_sources, dependencies: unit_uses, override_options: ['optimization=0']),

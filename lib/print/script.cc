@@ -13,6 +13,7 @@
 #include "print/records/raw_dump.h"
 #include "print/records/side_band.h"
 #include "print/records/spelling.h"
+#include "samples/losses.h"
 #include "samples/merger.h"
 #include "samples/order_check.h"
 #include "samples/recorded.h"
@@ -49,8 +50,9 @@ void complete(ScriptOptions& options, const recording::Recording& recording) {
   options.sequence.periods = options.fields.wants(Field::kPeriod);
   options.sequence.call_indent = options.fields.wants(Field::kCallIndent);
   options.sequence.one_by_one = options.file_per_event;
-  if (options.shard.count > 1 && (options.dump || options.file_per_event || options.itrace.log)) {
-    fail("--shard cannot divide -D, --per-event-dump or --itrace=d");
+  if (options.shard.count > 1 &&
+      (options.dump || options.file_per_event || options.itrace.log || options.filter)) {
+    fail("--shard cannot divide -D, --call, --per-event-dump or --itrace=d");
   }
   if (options.order == recording::Order::kFile && !options.dump && options.itrace.decode &&
       recording.auxtrace_info()) {
@@ -135,6 +137,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
       throw;
     }
     press_.flush();
+    if (options_.shard.count == 1) losses_.report();
   }
 
  private:
@@ -160,7 +163,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
     } else {
       samples::run_shard(options_.shard,
                          {session_.recording(), options_.order, trace_.get(), period_, workers_, *this,
-                          sequencer_.is_needed() || options_.filter, [this](bool on) { press_.set_printing(on); }});
+                          sequencer_.is_needed(), [this](bool on) { press_.set_printing(on); }});
     }
     recorded_.finish();
     if (log_) log_->finish();
@@ -201,6 +204,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
 
   void on_error(const recording::AuxtraceError& error) override {
     if (log_) log_->add(error);
+    losses_.add(error);
     const samples::Itrace& itrace = options_.itrace;
     const auto code = static_cast<ErrorCode>(error.code);
     if (!itrace.errors || is_filtered_out(error.tid) ||
@@ -214,6 +218,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
 
   void on_record(const Record& record) override {
     if (log_) log_->add(record);
+    losses_.add(record);
     if (pebs_) pebs_->learn_from(record);
     if (recorded_.add(record)) return;
     if (const auto* deferred = record.as<recording::DeferredCallchain>()) {
@@ -324,6 +329,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   const std::shared_ptr<const samples::Flow>* flow_ = &no_flow_;  // of the run in hand
   RecordedPast recorded_past_;
   CallchainPrinter deferred_chains_;
+  samples::Losses losses_;
   std::string text_;
 };
 

@@ -10,6 +10,7 @@ samples = declare_dependency(
     'itrace.cc',
     'last_branches.cc',
     'lbr_stitcher.cc',
+    'losses.cc',
     'merger.cc',
     'missing_files.cc',
     'pebs.cc',

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PTSCRIPT_BUILD", ROOT / "build")).resolve()
-PTSCRIPT = BUILD / "cmd/ptscript"
+PTSCRIPT = Path(os.environ.get("PTSCRIPT_PROGRAM", BUILD / "cmd/ptscript"))
 PTSIM = BUILD / "tests/sim/ptsim"
 PROGRAMS = ROOT / "tests/programs"
 

@@ -1,0 +1,73 @@
+"""No recording, however damaged, ends in a signal, a hang or a want of memory.
+
+PTSCRIPT_DAMAGED_COPIES sets how many copies are tried, and PTSCRIPT_DAMAGED_FILES names more
+recordings to damage, with colons between them.
+"""
+
+import os
+import random
+import subprocess
+import unittest
+from pathlib import Path
+
+from support import PTSCRIPT, capture, compile_program, encode, ptscript, run, scratch
+
+COMMANDS = (
+    "--itrace=be",
+    "--itrace=bepwx --recovery=perf -F+flags,+insn,+ipc --show-task-events --show-mmap-events",
+    "--itrace=i1usgl -F+brstacksym --no-inline",
+    "--call-ret-trace -j3 --chunk-size=1",
+    "--itrace=qbie --shard=2/3",
+    "--header -I -D",
+    "info",
+    "profile",
+)
+
+
+def originals():
+    captured = capture(compile_program("empty.c", source="int main(void) {}"))
+    ways = ((), ("--cyc",), ("--per-thread",), ("--format=pipe",), ("--zstd=1",), ("--sample-every=5000",))
+    more = os.environ.get("PTSCRIPT_DAMAGED_FILES", "").split(":")
+    return [encode(captured, "--psb_period=0", *way) for way in ways] + [Path(path) for path in more if path]
+
+
+def damaged(data, chance):
+    data = bytearray(data)
+    for _ in range(chance.choice((0, 1, 3, 30))):
+        # The first and last bytes describe all the others.
+        at = chance.choice((chance.randrange(len(data)), chance.randrange(6000), -chance.randrange(3000)))
+        at %= len(data)
+        noise = chance.choice((chance.randbytes(1), chance.randbytes(8), b"\xff" * 4, bytes(8)))
+        data[at : at + len(noise)] = noise
+    return data[: chance.randrange(len(data))] if chance.random() < 0.3 else data
+
+
+class Damage(unittest.TestCase):
+    def test_every_run_ends_with_a_status_of_ours(self):
+        sources, copy = originals(), scratch() / "perf.data"
+        for seed in range(int(os.environ.get("PTSCRIPT_DAMAGED_COPIES", "80"))):
+            chance = random.Random(seed)
+            source, command = chance.choice(sources), chance.choice(COMMANDS)
+            copy.write_bytes(damaged(source.read_bytes(), chance))
+            with self.subTest(seed=seed, source=str(source), command=command):
+                limits = ("prlimit", f"--data={2 << 30}", "--cpu=10")
+                result = run(*limits, PTSCRIPT, *command.split(), "-i", copy, stdout=subprocess.DEVNULL)
+                self.assertIn(result.returncode, (0, 1, 2), result.stderr)
+                self.assertNotIn("out of memory", result.stderr)
+
+    def test_a_file_that_is_cut_short_prints_what_it_holds(self):
+        whole = originals()[0]
+        cut = scratch() / "perf.data"
+        cut.write_bytes(whole.read_bytes()[: whole.stat().st_size * 3 // 4])
+        expected = ptscript("-i", whole, "--itrace=b", "-F", "ip,addr").stdout
+        result = ptscript("-i", cut, "--itrace=b", "-F", "ip,addr")
+        self.assertEqual(1, result.returncode)
+        self.assertGreater(len(result.stdout), len(expected) // 4)
+        self.assertTrue(expected.startswith(result.stdout))
+
+    def test_stderr_counts_each_kind_of_loss(self):
+        captured = capture(compile_program("empty.c", source="int main(void) {}"))
+        result = ptscript("-i", encode(captured, "--overflow-every=2000"), "--itrace=e")
+        count = result.stdout.count("Overflow packet")
+        self.assertGreater(count, 0)
+        self.assertIn(f"overflows in the processor: {count}; trace less", result.stderr)

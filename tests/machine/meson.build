@@ -1,0 +1,2 @@
+unit_sources += files('address_space_test.cc')
+unit_uses += machine

@@ -1,0 +1,2 @@
+unit_sources += files('packet_test.cc')
+unit_uses += trace
