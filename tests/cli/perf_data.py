@@ -15,6 +15,12 @@ IN_KERNEL, IN_USER, DEFERRED = (2**64 - n for n in (128, 512, 640))
 
 SAMPLE_ID_ALL, DEFER_CALLCHAIN = 18, 38
 PID = 100
+PAGE = (
+    b"\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+    b"\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
+    b"\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+    b"\tfield: char data;\toffset:16;\tsize:4080;\tsigned:0;\n"
+)
 
 
 def padded(data, unit=8):
@@ -39,7 +45,7 @@ class Recording:
 
     def __init__(self, arch="x86_64", order="<"):
         self.order, self.events, self.records, self.time = order, [], b"", 10**9
-        self.features = {6: self.text(arch)}
+        self.features = {3: self.text("recorder"), 6: self.text(arch)}
 
     def pack(self, layout, *values):
         return struct.pack(self.order + layout, *values)
@@ -94,7 +100,7 @@ class Recording:
 
     def formats(self, system, *files):
         data = b"\x17\x08Dtracing0.6\0" + self.pack("BBI", self.order == ">", 8, 4096)
-        data += b"header_page\0" + self.words(0) + b"header_event\0" + self.words(0)
+        data += b"header_page\0" + self.words(len(PAGE)) + PAGE + b"header_event\0" + self.words(1) + b"\n"
         data += self.pack("II", 0, 1) + system.encode() + b"\0" + self.pack("I", len(files))
         data += b"".join(self.words(len(file)) + file.encode() for file in files)
         self.features[1] = data + self.pack("IIQ", 0, 0, 0)
@@ -122,4 +128,7 @@ class Recording:
 
 def chains_in(text):
     """The frames of each sample, as lines without margins."""
-    return [[line.strip() for line in block.splitlines() if line.startswith("\t")] for block in text.split("\n\n")[:-1]]
+    return [
+        [line.strip() for line in block.splitlines() if line.startswith("\t")]
+        for block in text.split("\n\n")[:-1]
+    ]

@@ -1,5 +1,6 @@
 """BPF programs: their code and source lines from the recording, and their CO-RE member accesses."""
 
+import re
 import struct
 import unittest
 
@@ -61,7 +62,11 @@ def section(path, name):
     file = path.read_bytes()
     (table,), (count, names) = struct.unpack_from("<Q", file, 40), struct.unpack_from("<HH", file, 60)
     headers = [struct.unpack_from("<I20xQQ", file, table + 64 * i) for i in range(count)]
-    return next(file[at : at + size] for label, at, size in headers if file.startswith(name + b"\0", headers[names][1] + label))
+    return next(
+        file[at : at + size]
+        for label, at, size in headers
+        if file.startswith(name + b"\0", headers[names][1] + label)
+    )
 
 
 def record(announced=True):
@@ -91,7 +96,9 @@ def record(announced=True):
     recording.features[26] = recording.pack("III", 1, 6, len(btf)) + btf
     event = recording.event("cpu-clock")
     if announced:
-        recording.side_band(17, recording.pack("QIHH", START, count, 1, 0) + data.padded(NAME.encode() + b"\0"))
+        recording.side_band(
+            17, recording.pack("QIHH", START, count, 1, 0) + data.padded(NAME.encode() + b"\0")
+        )
     recording.side_band(18, recording.pack("HHI", 1, 0, 5) + tag)
     for address in range(START, START + count):
         recording.sample(event, address)
@@ -111,31 +118,35 @@ class Programs(unittest.TestCase):
             self.assertIn(f"probe.c:{line} insn: 90\n|{line:<8}       sum += p->gone;\n", printed)
 
 
-class Accesses(unittest.TestCase):
-    EXPECTED = {
-        "p->dev": ["s.dev (compiled +0, kernel +112)"],
-        "p[3]": ["s[3].b.c (compiled +180, kernel +456)"],
-        "p->high": ["s.high (compiled +18, kernel +82)", "s.row[2] (compiled +32, kernel +28)"],
-        "p->second": ["s.second (compiled +20 bits 3-4, kernel +81 bits 1-2)"],
-        "p->gone": ["s.gone (compiled +48, kernel lacks it)"],
-        "p->b.a": ["s.b.a (compiled +8, kernel +100)"],
-        "p->row[5]": ["s.row[5] (compiled +44, kernel +40)"],
-        "->word": ["s___old.word (compiled +4, kernel +84)"],
-    }
+EXPECTED = {
+    "p->dev": ["s.dev (compiled +0, kernel +112)"],
+    "p[3]": ["s[3].b.c (compiled +180, kernel +456)"],
+    "p->high": ["s.high (compiled +18, kernel +82)", "s.row[2] (compiled +32, kernel +28)"],
+    "p->second": ["s.second (compiled +20 bits 3-4, kernel +81 bits 1-2)"],
+    "p->gone": ["s.gone (compiled +48, kernel lacks it)"],
+    "p->b.a": ["s.b.a (compiled +8, kernel +100)"],
+    "p->row[5]": ["s.row[5] (compiled +44, kernel +40)"],
+    "->word": ["s___old.word (compiled +4, kernel +84)"],
+}
 
+
+class Accesses(unittest.TestCase):
     def setUp(self):
         self.options = ("--bpf-object", build(SOURCE), "--btf", build(TRACED))
 
     def test_sample_has_the_accesses_of_its_line(self):
         printed = support.script(record(), "-F", "ip,srcline,access", *self.options)
-        found = {line.strip() for line in printed.splitlines() if "access" in line}
-        expected = {f"probe.c:{line_of(at)} access: {', '.join(texts)}" for at, texts in self.EXPECTED.items()}
+        rows = (line.strip().partition(" access: ") for line in printed.splitlines() if "access" in line)
+        found = {place: sorted(re.split(r"(?<=\)), ", texts)) for place, _, texts in rows}
+        expected = {f"probe.c:{line_of(at)}": texts for at, texts in EXPECTED.items()}
         self.assertEqual(expected, found)
 
     def test_info_lists_them(self):
-        function, *rows = support.output_of(support.PTSCRIPT, "info", "-i", record(), *self.options).splitlines()
+        function, *rows = support.output_of(
+            support.PTSCRIPT, "info", "-i", record(), *self.options
+        ).splitlines()
         self.assertEqual(NAME, function)
-        expected = [f"{line_of(at)}  {text}" for at, texts in self.EXPECTED.items() for text in texts]
+        expected = [f"{line_of(at)}  {text}" for at, texts in EXPECTED.items() for text in texts]
         self.assertCountEqual(expected, [row.partition("probe.c:")[2] for row in rows])
 
     def test_another_kernel_than_the_recorded_one_is_not_asked(self):
@@ -145,6 +156,8 @@ class Accesses(unittest.TestCase):
 
     def test_object_that_does_not_match_is_refused(self):
         for old, new in (("probe(", "other("), ("p[3]", "p[2]"), ("long dev", "long added, dev")):
-            result = support.ptscript("-i", record(), "-F+access", "--bpf-object", build(SOURCE.replace(old, new)))
+            result = support.ptscript(
+                "-i", record(), "-F+access", "--bpf-object", build(SOURCE.replace(old, new))
+            )
             self.assertEqual("", result.stdout)
             self.assertIn("does not match the recorded BPF programs", result.stderr)

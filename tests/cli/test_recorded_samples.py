@@ -24,9 +24,14 @@ class Fields(support.PerfAgrees):
         for order in "<>":
             recording = Recording(order=order)
             event = recording.event("loads", fields, kind=(4, 0x1CD))
-            recording.sample(event, 0x1000, recording.words(0xBEEF, 3 << 48 | 2 << 32 | 1, 0x68100142, 0xF00, 2 << 20, 0))
+            recording.sample(
+                event, 0x1000, recording.words(0xBEEF, 3 << 48 | 2 << 32 | 1, 0x68100142, 0xF00, 2 << 20, 0)
+            )
             source = "68100142 |OP LOAD|LVL L1 hit|SNP None|TLB L1 or L2 hit|LCK No|BLK N/A"
-            self.assertEqual([f"beef {source} 1 2 3 1000 f00 2M N/A"], lines(recording, "-F-comm,-tid,-time,-period,-event,-sym,-symoff,-dso"))
+            self.assertEqual(
+                [f"beef {source} 1 2 3 1000 f00 2M N/A"],
+                lines(recording, "-F-comm,-tid,-time,-period,-event,-sym,-symoff,-dso"),
+            )
 
     def test_data_source_column_only_widens(self):
         recording = Recording()
@@ -62,13 +67,15 @@ class Fields(support.PerfAgrees):
 
     def test_bpf_output(self):
         recording = Recording()
-        recording.sample(recording.event("out", data.RAW, kind=(1, 10)), 0x1000, recording.raw(b"hello, you\0"))
+        recording.sample(
+            recording.event("out", data.RAW, kind=(1, 10)), 0x1000, recording.raw(b"hello, you\0")
+        )
         expected = """
             BPF output: 0000: 68 65 6c 6c 6f 2c 20 79  hello, y
                         0008: 6f 75 00 00              ou..
             BPF string: "hello, you"
         """
-        printed = support.script(recording.write(), "-F", "sw:bpf-output")
+        printed = support.script(recording.write()).partition("\n")[2]
         self.assertEqual(support.without_margins(expected), support.without_margins(printed))
 
     def test_branch_counters(self):
@@ -82,7 +89,10 @@ class Fields(support.PerfAgrees):
         recording.sample(event, 0x1006, stack)
         printed = support.script(recording.write(), "-F", "ip,brstackinsn,brcntr")
         self.assertIn("# cycles = A\n", printed)
-        self.assertEqual(["AA ", "- ", "AAA+ "], [line.split("\t# br_cntr: ")[1] for line in printed.splitlines() if "br_cntr" in line])
+        self.assertEqual(
+            ["AA ", "- ", "AAA+ "],
+            [line.split("\t# br_cntr: ")[1] for line in printed.splitlines() if "br_cntr" in line],
+        )
 
 
 FORMAT = """name: tick
@@ -113,8 +123,13 @@ class Tracepoints(support.PerfAgrees):
         return support.script(recording, "-F", "trace:trace", *options, **more).splitlines()
 
     def test_numbers_are_as_printf_has_them(self):
-        text = '"%d %u %04d|%4d %lx %08lx %p %#x 5%%"' + ", REC->count" * 4 + ", REC->where" * 3 + ", REC->count"
-        expected = ["-3 4294967293 -003|  -3 ab 000000ab 0xab 0xfffffffd 5%", "0 0 0000|   0 0 00000000 (nil) 0 5%"]
+        text = (
+            '"%d %u %04d|%4d %lx %08lx %p %#x 5%%"' + ", REC->count" * 4 + ", REC->where" * 3 + ", REC->count"
+        )
+        expected = [
+            "-3 4294967293 -003|  -3 ab 000000ab 0xab 0xfffffffd 5%",
+            "0 0 0000|   0 0 00000000 (nil) 0 5%",
+        ]
         self.assertEqual(expected, self.texts(ticks(text, (-3, b"", 0xAB), (0, b"", 0))))
 
     def test_each_piece_follows_its_own_fields(self):
@@ -123,7 +138,9 @@ class Tracepoints(support.PerfAgrees):
         self.assertEqual(["ab: A one", "cd: A,B one", "ab: A,B many"], self.texts(recording))
 
     def test_big_endian(self):
-        recording = ticks('"%d %s %lx", REC->count, __get_str(name), REC->where + 1', (258, b"ab", 16), order=">")
+        recording = ticks(
+            '"%d %s %lx", REC->count, __get_str(name), REC->where + 1', (258, b"ab", 16), order=">"
+        )
         self.assertEqual(["258 ab 11"], self.texts(recording))
 
     @support.perf_differs("it prints control characters")
@@ -145,7 +162,9 @@ class Plugins(unittest.TestCase):
             }
         """
         folder = support.scratch()
-        (folder / "count.so").symlink_to(support.compile_program("count.c", "-shared", "-fPIC", source=source))
+        (folder / "count.so").symlink_to(
+            support.compile_program("count.c", "-shared", "-fPIC", source=source)
+        )
         recording = ticks('"%d", REC->count', *[(0, b"", 0)] * 3000)
         environment = support.ENVIRONMENT | {"TRACEEVENT_PLUGIN_DIR": str(folder)}
         for jobs in ("-j1", "-j4"):
@@ -169,7 +188,9 @@ def last_calls(*samples):
     event = recording.event("cycles", data.CALLCHAIN | data.BRANCHES, kind=(0, 0), branches=1 << 11 | 1 << 17)
     recording.capabilities(branches=4)
     for ip, chain, top, calls in samples:
-        stack = recording.words(len(calls), top, *(word for call in calls for word in (call, call + 0x100, 0)))
+        stack = recording.words(
+            len(calls), top, *(word for call in calls for word in (call, call + 0x100, 0))
+        )
         recording.sample(event, ip, recording.chain(*chain) + stack)
     return recording
 
@@ -177,7 +198,11 @@ def last_calls(*samples):
 class CallChains(support.PerfAgrees):
     def test_max_stack_does_not_count_markers(self):
         recording = Recording()
-        recording.sample(recording.event("cpu-clock", data.CALLCHAIN), KERNEL, recording.chain(IN_KERNEL, KERNEL, IN_USER, 1, 2))
+        recording.sample(
+            recording.event("cpu-clock", data.CALLCHAIN),
+            KERNEL,
+            recording.chain(IN_KERNEL, KERNEL, IN_USER, 1, 2),
+        )
         self.assertEqual([[KERNEL, 1]], addresses(recording, "--max-stack", "2"))
         self.assertEqual([f"{KERNEL:x}"], lines(recording, "-G", "-F", "ip"))
 
@@ -187,7 +212,9 @@ class CallChains(support.PerfAgrees):
     def test_deferred_chain_can_stay_apart(self):
         printed = lines(deferred_recording(), "-F", "ip,sym", "--no-merge-callchains")
         self.assertIn("c1 (cookie)", printed)
-        self.assertEqual(["DEFERRED CALLCHAIN [cookie: c1]", "10 [unknown]", "20 [unknown]", ""], printed[-4:])
+        self.assertEqual(
+            ["DEFERRED CALLCHAIN [cookie: c1]", "10 [unknown]", "20 [unknown]", ""], printed[-4:]
+        )
 
     def test_lbr_is_stitched_only_on_request(self):
         recording = last_calls((9, [IN_USER, 9], 2, [3, 2, 1]), (9, [IN_USER, 9], 0, [5, 4, 3, 2]))

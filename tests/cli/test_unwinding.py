@@ -109,7 +109,9 @@ def build(arch, source, *flags):
     folder = support.scratch()
     (folder / "app.c").write_text(source)
     target = f"--target={arch}-linux-gnu"
-    support.output_of("clang-22", target, "-O2", "-nostdlib", "--ld-path=ld.lld", *flags, "app.c", "-o", "app", cwd=folder)
+    support.output_of(
+        "clang-22", target, "-O2", "-nostdlib", "--ld-path=ld.lld", *flags, "app.c", "-o", "app", cwd=folder
+    )
     return folder / "app"
 
 
@@ -120,7 +122,10 @@ def run(arch, *flags, by_hand=""):
     source += 'asm(".arch armv8.3-a\\n{}");'.format(by_hand.replace("\n", "\\n")) if by_hand else ""
     program = build(arch, source, "-static", "-fasynchronous-unwind-tables", *flags)
     path = program.with_name("socket")
-    with subprocess.Popen([f"qemu-{arch}", "-g", path, program]) as qemu, socket.socket(socket.AF_UNIX) as connection:
+    with (
+        subprocess.Popen([f"qemu-{arch}", "-g", path, program]) as qemu,
+        socket.socket(socket.AF_UNIX) as connection,
+    ):
         try:
             connection.settimeout(60)
             while connection.connect_ex(str(path)) != 0 and qemu.poll() is None:
@@ -189,12 +194,17 @@ class Unwinding(unittest.TestCase):
             with self.subTest(sign):
                 text = BY_HAND.format(sign=f".cfi_escape {sign}", unsign=f".cfi_escape {unsign}")
                 symbols, said = self.check("aarch64", by_hand=text)
-                self.assertEqual(["", expected.format(**symbols), ""], [said[symbols[at]] for at in ("signer", "second", "last")])
+                self.assertEqual(
+                    ["", expected.format(**symbols), ""],
+                    [said[symbols[at]] for at in ("signer", "second", "last")],
+                )
 
     def test_stop_bt(self):
         recording = record("x86_64", *run("x86_64"))
         chains = data.chains_in(support.script(recording, "-F", "ip,sym", "--stop-bt", "middle"))
-        self.assertIn(["leaf", "sized", "middle"], [[frame.split()[1] for frame in chain] for chain in chains])
+        self.assertIn(
+            ["leaf", "sized", "middle"], [[frame.split()[1] for frame in chain] for chain in chains]
+        )
 
     def test_frame_of_a_missing_file_is_kept(self):
         recording = record("x86_64", *run("x86_64"))
