@@ -1,5 +1,7 @@
 #include "samples/accesses.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -113,7 +115,16 @@ void Accesses::add_object(const std::string& path, const recording::Features& fe
     matched |= !pairs.empty();
     const std::vector<std::string> names = recording::function_names(program, btf);
     for (const auto& [index, own] : pairs) {
-      for (const BpfObject::Access& access : own->accesses) add(printable(names[index]), access, kernel);
+      const std::string name = printable(names[index]);
+      // The kernel announces the main function under the tag of the whole program.
+      const std::string alias =
+          fmt::format("bpf_prog_{:02x}_{}", fmt::join(program.tag, ""), printable(own->name));
+      for (const BpfObject::Access& access : own->accesses) {
+        add(name, access, kernel);
+        const std::string text(access.line.text);
+        if (index == 0)
+          by_line_[{alias, access.line.number, text}] = by_line_[{name, access.line.number, text}];
+      }
     }
   }
   if (!matched) fail("{} does not match the recorded BPF programs: {}", path, problem);

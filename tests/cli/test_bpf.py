@@ -69,7 +69,7 @@ def section(path, name):
     )
 
 
-def record(announced=True):
+def record(announced=True, own_tag=None):
     """As if SOURCE were loaded, with a NOP of JITed code and a sample for each entry of its line table."""
     btf, extension = section(build(SOURCE), b".BTF"), section(build(SOURCE), b".BTF.ext")
     header, functions, _, lines, size = struct.unpack_from("<5I", extension, 4)
@@ -87,7 +87,7 @@ def record(announced=True):
         (136, 144, 1, extension[header + functions + 12 :][:8]),
         (152, 148, count, line_info),
         (160, 168, count, recording.words(*range(START, START + count))),
-        (184, 180, 1, tag),
+        (184, 180, 1, own_tag or tag),
     ):
         struct.pack_into("<Q", info, pointer, len(blob))
         struct.pack_into("<I", info, length, items)
@@ -140,6 +140,10 @@ class Accesses(unittest.TestCase):
         found = {place: sorted(re.split(r"(?<=\)), ", texts)) for place, _, texts in rows}
         expected = {f"probe.c:{line_of(at)}": texts for at, texts in EXPECTED.items()}
         self.assertEqual(expected, found)
+
+    def test_main_function_is_announced_under_the_programs_tag(self):
+        printed = support.script(record(own_tag=b"function"), "-F", "ip,access", *self.options)
+        self.assertIn("access: s.dev", printed)
 
     def test_info_lists_them(self):
         function, *rows = support.output_of(
