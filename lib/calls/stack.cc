@@ -100,7 +100,11 @@ Move Stack::leave(const Step& step) {
       if (const std::optional<Move> move = unwind(step)) return *move;
       // A return thunk goes to another function, and a retpoline to the start of one or to a label.
       const bool returns = frames_.size() <= unsure_ && TargetRole::of(*step.to) == TargetRole::kAfterCall;
-      if (!returns) return Move::kJump;
+      // A signal handler returns to a stub that does nothing but ask for sigreturn.
+      const code::Block& target = code::Block::starting_at(*step.to);
+      const bool restores =
+          top_is(Frame::kSignal) && target.count <= 3 && (target.last.flags & kChangesPrivilege) != 0;
+      if (!returns && !restores) return Move::kJump;
     }
   }
   if (top_is(Frame::kSignal)) {
