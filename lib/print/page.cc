@@ -5,6 +5,14 @@
 namespace ptscript::print {
 namespace {
 
+// A page's samples are written on one core and read on another.
+constexpr ptrdiff_t kPrefetchDistance = 8;
+
+template <class T>
+[[gnu::always_inline]] inline void prefetch(const T* item) {
+  for (size_t at = 0; at < sizeof(T); at += 64) __builtin_prefetch(reinterpret_cast<const char*>(item) + at);
+}
+
 // The synthesizer's sink, for runs that depend on nothing before them.
 struct Lines {
   Printer& printer;
@@ -17,6 +25,7 @@ struct Lines {
     Printer::prefetch_text(*soon.from);
     Printer::prefetch_text(*soon.to);
   }
+  static bool needs_every_step() { return false; }
   void on_step(const trace::Step& /*step*/, const trace::Event* /*event*/) const {}
   [[gnu::always_inline]] void on_sample(const samples::Sample& sample, samples::Position /*position*/) const {
     if (places == nullptr || places->allows(*sample.site, sample.ip)) printer.print(sample);
@@ -50,10 +59,16 @@ void Page::add(const samples::Sample& sample) {
   past.callchain = copy(past.callchain);
   past.last_branches = copy(past.last_branches);
   sixteenths_ += 16 * (1 + past.callchain.size() + past.last_branches.size());
+  prefetch(&samples_.back() + kPrefetchDistance);
+  if (context_ == nullptr || context_->cpu != sample.context->cpu ||
+      context_->thread != sample.context->thread) {
+    context_ = copy(std::span(sample.context, 1)).data();
+  }
+  kept.context = context_;
   if (sample.record == nullptr) return;
   past.trace = copy(past.trace);
   kept.record = copy(*sample.record);
-  kept.context = copy(std::span(sample.context, 1)).data();
+
   kept.site = copy(*sample.site);
   kept.target = copy(*sample.target);
   if (sample.instruction != nullptr) {
@@ -129,6 +144,11 @@ void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer*
       out.append(text.substr(0, item.begin));
       text.remove_prefix(item.begin);
       for (const auto end = next_sample + item.end; next_sample != end; ++next_sample) {
+        if (samples_.end() - next_sample > 2 * kPrefetchDistance) {
+          prefetch(&next_sample[2 * kPrefetchDistance]);
+          __builtin_prefetch(&next_sample[kPrefetchDistance].first.site->image);
+          __builtin_prefetch(&next_sample[kPrefetchDistance].first.target->known_symbol);
+        }
         next_sample->first.past = &next_sample->second;
         printer.print(next_sample->first);
       }
@@ -141,6 +161,7 @@ void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer*
   text_.clear();
   flows_.clear();
   memory_.release();
+  context_ = nullptr;
   sixteenths_ = 0;
 }
 

@@ -44,6 +44,7 @@ class Page {
   static constexpr size_t kOwnMemory = 1 << 20;  // outlasts release(), which spares page faults
   std::unique_ptr<std::byte[]> own_memory_ = std::make_unique_for_overwrite<std::byte[]>(kOwnMemory);
   std::pmr::monotonic_buffer_resource memory_{own_memory_.get(), kOwnMemory};
+  const trace::Context* context_ = nullptr;  // a copy of the last sample's
   size_t sixteenths_ = 0;
 };
 

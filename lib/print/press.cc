@@ -51,7 +51,7 @@ void Press::add(samples::Run run, const std::shared_ptr<const samples::Flow>& fl
 
 void Press::add(const samples::Sample& sample, const std::shared_ptr<const samples::Flow>& flow) {
   if (!printing_) return;
-  if (flow) keep(flow);
+  if (flow && sample.event != nullptr) keep(flow);
   page_->add(sample);
   turn_if_full();
 }

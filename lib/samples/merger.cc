@@ -141,7 +141,7 @@ bool Merger::advance(uint32_t stream, uint64_t limit) {
     uint32_t end = batch.steps.size();
     if (lane.event < batch.events.size()) end = batch.events[lane.event].step;
     if (lane.context + 1 < batch.contexts.size()) end = std::min(end, batch.contexts[lane.context + 1].step);
-    const std::vector<trace::Tick>& times = batch.times;
+    const std::vector<trace::TimeMark>& times = batch.times;
     while (lane.time + 1 < times.size() && times[lane.time + 1].step <= lane.unit) lane.time++;
     while (times[lane.time].tsc < limit && lane.time + 1 < times.size() && times[lane.time + 1].step < end)
       lane.time++;

@@ -66,6 +66,11 @@ void Sampler::pick(Flow& flow) {
     const size_t end =
         tick != batch.ticks.end() ? std::min<size_t>(tick->step, batch.steps.size()) : batch.steps.size();
     uint64_t passed = 0;
+    if (tick != batch.ticks.begin() && tick != batch.ticks.end() && tick[-1].step == index &&
+        tick[-1].plain != 0 && static_cast<uint64_t>(tick->instructions - tick[-1].instructions) < room) {
+      passed = tick->instructions - tick[-1].instructions;
+      index = end;
+    }
     for (; index < end; index++) {
       const Step& step = batch.steps[index];
       __builtin_prefetch(&step + kPrefetchDistance);
@@ -150,7 +155,7 @@ void Sampler::hide_unseen_times(Flow& flow) {
     return steps[index].is(Step::kBranch | Step::kEvent | Step::kInstruction) ||
            (pick != flow.picks.end() && pick->unit == index);
   };
-  const std::vector<trace::Tick>& times = flow.batch->times;
+  const std::vector<trace::TimeMark>& times = flow.batch->times;
   uint32_t index = 0;
   for (size_t mark = 0; mark < times.size(); mark++) {
     if (mark + 8 < times.size()) __builtin_prefetch(steps.data() + times[mark + 8].step);

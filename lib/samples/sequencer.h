@@ -63,9 +63,12 @@ class Sequencer {
   uint64_t show_time(uint64_t time);
 
   // The synthesizer's sink.
-  [[gnu::always_inline]] void prefetch(const trace::Step& /*soon*/, const trace::Step& later) const {
-    if (options_.call_indent) __builtin_prefetch(&later.to->known_symbol);
+  [[gnu::always_inline]] void prefetch(const trace::Step& soon, const trace::Step& later) const {
+    __builtin_prefetch(&later.from->role);
+    __builtin_prefetch(&later.to->known_symbol);
+    __builtin_prefetch(soon.to->known_symbol.load(std::memory_order_relaxed));
   }
+  bool needs_every_step() const { return ring_size_ != 0; }
   void on_sample(const Sample& sample, Position position);
   void on_step(const trace::Step& step, const trace::Event* event) {
     if (event != nullptr && (event->kinds & trace::Event::kRestart) != 0) {

@@ -21,6 +21,7 @@ struct Position {
 // Thread-safe. A sink has:
 //   void on_sample(const Sample&, Position);
 //   void prefetch(const trace::Step& soon, const trace::Step& later);
+//   bool needs_every_step();   as opposed to those that are no plain conditional branch
 //   void on_step(const trace::Step&, const trace::Event*);   after the step's other samples, before its
 //   branch's
 class Synthesizer {
@@ -37,29 +38,24 @@ class Synthesizer {
   [[gnu::always_inline]] void expand(const Run& run, Sink& sink) const {
     if (detailed_) return expand_in_detail(run, sink);
     const trace::Step* steps = run.flow->batch->steps.data();
-    const size_t last = run.flow->batch->steps.size() - 1;
     Sample sample{.source = branches_, .context = run.context};
     uint64_t time = 0;
-    for (size_t unit = run.begin, end = run.end; unit != end; unit++) {
-      const trace::Step& step = steps[unit];
-      if (unit + 2 * kPrefetchDistance <= last) [[likely]] {
-        __builtin_prefetch(&step + 4 * kPrefetchDistance);
-        sink.prefetch(steps[unit + kPrefetchDistance], steps[unit + 2 * kPrefetchDistance]);
-      }
-      if (step.is(trace::Step::kEvent | trace::Step::kInstruction)) [[unlikely]] {
-        expand_step(run, unit, nullptr, sink);
-        continue;
-      }
-      sink.on_step(step, nullptr);
-      if (!is_wanted_branch(step)) continue;
-      if (step.time != time) sample.time = time_of(time = step.time);
-      set_branch(sample, step);
-      sink.on_sample(sample, {static_cast<uint32_t>(unit), true, 0});
-    }
+    for_each_unit(
+        run, sink, [&](uint32_t unit) __attribute__((always_inline)) {
+          const trace::Step& step = steps[unit];
+          if (step.is(trace::Step::kEvent | trace::Step::kInstruction)) [[unlikely]]
+            return expand_step(run, unit, nullptr, sink);
+          sink.on_step(step, nullptr);
+          if (!is_wanted_branch(step)) return;
+          if (step.time != time) sample.time = time_of(time = step.time);
+          set_branch(sample, step);
+          sink.on_sample(sample, {unit, true, 0});
+        });
   }
 
  private:
   static constexpr size_t kPrefetchDistance = 8;
+  static constexpr uint32_t kGathered = 512;
 
   uint64_t time_of(uint64_t tsc) const { return timed_ ? scale_.to_time(tsc) : 0; }
   bool is_wanted_branch(const trace::Step& step) const {
@@ -75,6 +71,43 @@ class Synthesizer {
   const code::Instruction* instruction_of(const trace::Step& step, const trace::Event* event) const;
   bool has_probe(const code::Block& block) const;
 
+  // Visits the units that may matter. Most steps are conditional branches, in no order that a processor could
+  // predict. If neither the samples nor the sink care for those, the others are first gathered with no
+  // branch.
+  template <class Sink, class Visit>
+  [[gnu::always_inline]] void for_each_unit(const Run& run, Sink& sink, Visit visit) const {
+    const std::span<const trace::Step> steps = run.flow->batch->steps;
+    const uint32_t last = steps.size() - 1;
+    const bool skims =
+        !every_ && !catalog_.has_probes() && wanted_flags_ != code::flag::kBranch && !sink.needs_every_step();
+    auto pick = std::ranges::lower_bound(run.flow->picks, run.begin, {}, &Pick::unit);
+    std::array<uint32_t, kGathered + 2 * kPrefetchDistance> units;
+    for (uint32_t begin = run.begin, end = 0; begin != run.end; begin = end) {
+      size_t count = 0;
+      end = std::min<uint32_t>(run.end, begin + kGathered);
+      if (skims) {
+        while (pick != run.flow->picks.end() && pick->unit < begin) ++pick;
+        if (pick != run.flow->picks.end()) end = std::min(end, pick->unit + 1);
+        for (uint32_t unit = begin; unit != end - 1; unit++) {
+          const trace::Step& step = steps[unit];
+          __builtin_prefetch(&step + 8 * kPrefetchDistance);
+          units[count] = unit;
+          count += (step.flags != (code::flag::kBranch | code::flag::kConditional)) |
+                   ((step.traits | trace::Step::kBranch) != (trace::Step::kBranch | trace::Step::kClosing));
+        }
+        std::fill_n(&units[count++], 2 * kPrefetchDistance + 1, end - 1);
+      } else {
+        count = end - begin;
+        for (uint32_t i = 0; i < count + 2 * kPrefetchDistance; i++) units[i] = std::min(begin + i, last);
+      }
+      for (size_t i = 0; i != count; i++) {
+        __builtin_prefetch(&steps[units[i]] + 4 * kPrefetchDistance);
+        sink.prefetch(steps[units[i + kPrefetchDistance]], steps[units[i + 2 * kPrefetchDistance]]);
+        visit(units[i]);
+      }
+    }
+  }
+
   // For the places that are not worth a copy of the sink's code.
   template <class Sink>
   [[gnu::noinline]] static void deliver(const Sample& sample, Position position, Sink& sink) {
@@ -89,44 +122,44 @@ class Synthesizer {
     const auto picked = [&](uint32_t unit) { return pick != picks_end && pick->unit == unit; };
     const bool sparse = !every_ && !catalog_.has_probes();
     Sample sample{.context = run.context, .target = nowhere_};
-    for (uint32_t unit = run.begin; unit != run.end; unit++) {
-      const trace::Step& step = steps[unit];
-      if (sparse && !picked(unit) && !step.is(trace::Step::kEvent | trace::Step::kInstruction) &&
-          !is_wanted_branch(step)) {
-        sink.on_step(step, nullptr);
-        continue;
-      }
-      expand_step(run, unit, picked(unit) && pick->closing ? pick++ : nullptr, sink);
-      if (unit + 1 == steps.size() || steps[unit + 1].instructions == 0) continue;
-
-      const trace::Step& next = steps[unit + 1];
-      const code::Block& block = code::Block::starting_at(*step.to);
-      const bool probed = catalog_.has_probes() && has_probe(block);
-      if (!every_ && !probed && !picked(unit)) continue;
-      const std::span<const code::Instruction> listing = block.instructions();
-      const uint32_t count = std::min<size_t>(
-          next.instructions - (next.is(trace::Step::kClosing | trace::Step::kMismatch) ? 1 : 0),
-          listing.size());
-      sample.time = time_of(step.time);
-      sample.flags = (next.is(trace::Step::kClosing) ? next.flags : step.flags) &
-                     (code::flag::kInTx | code::flag::kInterruptsOff);
-      sample.ip = step.to_ip;
-      for (uint32_t index = 0; index < count; sample.ip += listing[index++].size) {
-        sample.instruction = &listing[index];
-        sample.site = &listing[index].site;
-        if (probed && (sample.source = catalog_.probe_within(*sample.site, 1)) != nullptr) {
-          deliver(Sample(sample), {unit, false, index}, sink);
-        }
-        if (every_ || (picked(unit) && pick->index == index)) {
-          const Position position{unit, false, index, every_ ? nullptr : pick++};
-          for (const Source* source : periodic_) {
-            sample.source = source;
-            sink.on_sample(sample, position);
+    for_each_unit(
+        run, sink, [&](uint32_t unit) __attribute__((always_inline)) {
+          const trace::Step& step = steps[unit];
+          if (sparse && !picked(unit) && !step.is(trace::Step::kEvent | trace::Step::kInstruction) &&
+              !is_wanted_branch(step)) {
+            return sink.on_step(step, nullptr);
           }
-        }
-      }
-      while (picked(unit)) pick++;
-    }
+          expand_step(run, unit, picked(unit) && pick->closing ? pick++ : nullptr, sink);
+          if (unit + 1 == steps.size() || steps[unit + 1].instructions == 0) return;
+
+          const trace::Step& next = steps[unit + 1];
+          const code::Block& block = code::Block::starting_at(*step.to);
+          const bool probed = catalog_.has_probes() && has_probe(block);
+          if (!every_ && !probed && !picked(unit)) return;
+          const std::span<const code::Instruction> listing = block.instructions();
+          const uint32_t count = std::min<size_t>(
+              next.instructions - (next.is(trace::Step::kClosing | trace::Step::kMismatch) ? 1 : 0),
+              listing.size());
+          sample.time = time_of(step.time);
+          sample.flags = (next.is(trace::Step::kClosing) ? next.flags : step.flags) &
+                         (code::flag::kInTx | code::flag::kInterruptsOff);
+          sample.ip = step.to_ip;
+          for (uint32_t index = 0; index < count; sample.ip += listing[index++].size) {
+            sample.instruction = &listing[index];
+            sample.site = &listing[index].site;
+            if (probed && (sample.source = catalog_.probe_within(*sample.site, 1)) != nullptr) {
+              deliver(Sample(sample), {unit, false, index}, sink);
+            }
+            if (every_ || (picked(unit) && pick->index == index)) {
+              const Position position{unit, false, index, every_ ? nullptr : pick++};
+              for (const Source* source : periodic_) {
+                sample.source = source;
+                sink.on_sample(sample, position);
+              }
+            }
+          }
+          while (picked(unit)) pick++;
+        });
   }
 
   // All the samples at a step itself, in perf's order.

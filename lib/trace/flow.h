@@ -105,8 +105,16 @@ struct Context {
 };
 
 // A time, from a step on.
+struct TimeMark {
+  uint32_t step;
+  uint64_t tsc;
+};
+
+// Before the instructions of a step, a packet told the time.
 struct Tick {
   uint32_t step;
+  uint32_t instructions : 31;  // in the batch's steps before it
+  uint32_t plain : 1;          // up to the next tick, all steps are ordinary branches
   uint64_t tsc;
 };
 
@@ -124,8 +132,8 @@ struct Batch {
   std::vector<Context> contexts;  // the first is at step 0
   // Where the steps' time changes, so that they need not be read to find it. No step's is later than the last
   // of these at or before it.
-  std::vector<Tick> times;
-  std::vector<Tick> ticks;  // with Options::ticks: where a packet told the time, before the instructions
+  std::vector<TimeMark> times;
+  std::vector<Tick> ticks;             // with Options::ticks
   std::vector<CycleReading> readings;  // with Options::cycles
   bool has_cyc = false;
 

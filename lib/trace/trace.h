@@ -33,7 +33,7 @@ struct Options {
   bool cycles = false;
   bool stale_instructions = false;  // fill in Event::stale
   std::vector<Window> windows;      // of TSC, in order: the walk seeks over what lies outside
-  uint64_t chunk_size = 24 << 10;   // the least number of bytes in a job
+  uint64_t chunk_size = 12 << 10;   // the least number of bytes in a job
 };
 
 // A recording's trace, and all that every walk of it shares. Any thread may use it.

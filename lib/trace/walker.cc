@@ -362,6 +362,7 @@ void Walker::link(const Block& from, bool taken) {
 }
 
 void Walker::push(Origin from, const Block& to, uint64_t to_ip, code::Flags flags, unsigned traits) {
+  if (!batch_->ticks.empty()) batch_->ticks.back().plain = 0;
   if (out_ == out_end_) grow();
   *out_++ = {from.site,
              &to.start,

@@ -110,6 +110,10 @@ class Walker {
     block_ = found.block;
     reach_ = found.reach;
   }
+  void add_tick() {
+    batch_->ticks.push_back({static_cast<uint32_t>(step_index()),
+                             static_cast<uint32_t>(walked_at_step_) & 0x7fff'ffff, 1, s_.clock.now()});
+  }
   void set_time(uint64_t time) {
     s_.time = time;
     batch_->times.push_back({static_cast<uint32_t>(step_index()), time});
@@ -117,7 +121,7 @@ class Walker {
   void on_time_told() {
     s_.time_pending = true;
     walked_at_clock_ = walked_;
-    if (options_.ticks) batch_->ticks.push_back({static_cast<uint32_t>(step_index()), s_.clock.now()});
+    if (options_.ticks) add_tick();
   }
   // Lets the clock's time show, from the step in progress on. `seen` is whether that step ends here.
   [[gnu::always_inline]] void settle_time(bool seen = true) { show_time(s_.clock.now(), seen); }

@@ -245,7 +245,7 @@ void Walker::seek_window() {
 // The processor dropped packets. A FUP follows if tracing is on, and otherwise a TIP.PGE will.
 void Walker::on_overflow() {
   walked_at_clock_ = walked_;
-  if (options_.ticks) batch_->ticks.push_back({static_cast<uint32_t>(step_index()), s_.clock.now()});
+  if (options_.ticks) add_tick();
   s_.in_transaction = s_.tracing = false;
   adopt_mode(s_.next_mode);
   fail(ErrorCode::kOverflow, Sync::kFollowing);
