@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,6 +27,14 @@ void set_symfs(binary::Options& binaries, std::string_view value) {
       value.ends_with(",flat") ? binary::SymfsLayout::flat : binary::SymfsLayout::hierarchy;
   if (value.ends_with(",flat") || value.ends_with(",hierarchy")) value = value.substr(0, value.rfind(','));
   binaries.symfs = value;
+}
+
+// A pipe that is already closed and empty, as many programs give their children, is none.
+bool has_piped_input() {
+  struct stat status {};
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) && poll(&input, 1, 0) >= 0 &&
+         input.revents != POLLHUP;
 }
 
 void set_recovery(trace::Recovery& recovery, const std::string& value) {
@@ -57,7 +66,8 @@ std::vector<po::option> read_as_perf(Arguments& rest, const Options& options) {
   const std::string word = rest.front();
   const bool is_long = word.size() > 2 && word.starts_with("--");
   const size_t equals = is_long ? word.find('=') : std::string::npos;
-  const Option* option = is_long ? &find_long_option(std::string_view(word).substr(2, equals - 2), options) : nullptr;
+  const Option* option =
+      is_long ? &find_long_option(std::string_view(word).substr(2, equals - 2), options) : nullptr;
   for (const Option& one : options) {
     if (word.size() == 2 && word[0] == '-' && one.name.ends_with(std::string{',', word[1]})) option = &one;
   }
@@ -65,7 +75,8 @@ std::vector<po::option> read_as_perf(Arguments& rest, const Options& options) {
   po::option read(std::string(long_name(option->name)), {});
   const bool takes_next = option->takes == Takes::kValue && equals == std::string::npos;
   if (takes_next && rest.size() == 1) fail("--{} needs a value", read.string_key);
-  if (option->takes == Takes::kNothing && equals != std::string::npos) fail("--{} takes no value", read.string_key);
+  if (option->takes == Takes::kNothing && equals != std::string::npos)
+    fail("--{} takes no value", read.string_key);
   if (option->takes != Takes::kNothing) {
     read.value = {takes_next ? rest[1] : equals != std::string::npos ? word.substr(equals + 1) : ""};
   }
@@ -114,7 +125,7 @@ Options bpf_options(samples::BpfOptions& bpf) {
 }
 
 Options input_options(samples::InputOptions& input) {
-  if (struct stat status{}; fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode)) input.path = "-";
+  if (has_piped_input()) input.path = "-";
   binary::Options& binaries = input.binaries;
   Options options = {
       text("input,i", "FILE", "the recording, or - for a pipe (perf.data)", input.path),

@@ -2,6 +2,9 @@
 
 #include <sched.h>
 
+// The queue's mutex orders each job already, and ThreadSanitizer cannot follow a fence.
+#define BOOST_ASIO_DISABLE_FENCED_BLOCK
+
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>

@@ -137,7 +137,10 @@ std::optional<Operation> decode_leniently(Bytes bytes, Mode mode) {
   if (const std::optional<Operation> unlocked = decode(mended, mode)) return unlocked;
   if (is_in(kWithModRm, *opcode)) *opcode = kMov;
   if ((*opcode & ~1) == kMovImmediate) *opcode = kAddImmediate | (*opcode & 1);
-  return decode(mended, mode);
+  if (const std::optional<Operation> swapped = decode(mended, mode)) return swapped;
+  // What is left of 32-bit code. A REX prefix would be an instruction there.
+  std::fill(copy.data(), opcode, kSegmentDs);
+  return decode(mended, Mode::k32);
 }
 
 std::string disassemble(Bytes bytes, Mode mode, uint64_t address) {

@@ -146,7 +146,7 @@ std::string_view Accesses::at(const code::Site& site) const {
   if (site.image == nullptr || site.image->kind() != binary::ImageKind::range) return {};
   const std::optional<binary::SourceLine> line = site.image->line_at(site.offset);
   const auto found =
-      line ? by_line_.find(std::tie(site.image->name(), line->line, line->text)) : by_line_.end();
+      line ? by_line_.find({site.image->name(), line->line, std::string(line->text)}) : by_line_.end();
   return found != by_line_.end() ? std::string_view(found->second).substr(1) : std::string_view();
 }
 

@@ -52,7 +52,7 @@ class Accesses {
   std::vector<Access> all_;
   // By function, line number and the line's text. An object that was built elsewhere names its files
   // differently.
-  std::map<std::tuple<std::string, uint32_t, std::string>, std::string, std::less<>> by_line_;
+  std::map<std::tuple<std::string, uint32_t, std::string>, std::string> by_line_;
 };
 
 }  // namespace ptscript::samples

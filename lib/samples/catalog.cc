@@ -96,7 +96,7 @@ Catalog::Catalog(const recording::Recording& recording, const Config* trace, con
   if (probes) add_probes(common_attr(*trace, itrace), library, *probes);
 }
 
-Source& Catalog::add(Kind kind, std::string name, const recording::Attr& attr) {
+Source& Catalog::add(Kind kind, std::string_view name, const recording::Attr& attr) {
   return sources_.emplace_back(Source{.index = sources_.size(),
                                       .kind = kind,
                                       .name = printable(name),

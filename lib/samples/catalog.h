@@ -31,7 +31,7 @@ class Catalog {
   const Source* probe_within(const code::Site& site, uint64_t size) const;
 
  private:
-  Source& add(Kind kind, std::string name, const recording::Attr& attr);
+  Source& add(Kind kind, std::string_view name, const recording::Attr& attr);
   void add_synthesized(const recording::Recording& recording, const trace::Config& trace,
                        const Itrace& itrace);
   void add_probes(const recording::Attr& attr, const binary::Library& library, const std::string& pattern);

@@ -87,7 +87,8 @@ void Sequencer::on_sample(const Sample& made, Position position) {
     return options_.pebs->expand(made, [&](const Sample& one) { add_pebs(one); });
   Sample sample = made;
   Past past;
-  if (!count(sample, position, past)) return;
+  const bool counts = made.source->kind != Kind::kBranch || itrace_.skip != 0 || !flow_->cycles.empty();
+  if (counts && !count(sample, position, past)) return;
   if (sample.source->has_callchain) add_callchain(sample, past);
   if (sample.source->attr.samples(recording::sample_type::kBranchStack)) add_last_branches(sample, past);
   select(sample, past, thread_allowed_);

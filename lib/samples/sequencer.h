@@ -58,7 +58,7 @@ class Sequencer {
   // Whether runs must come this way.
   bool is_needed() const { return needed_; }
   void add(const Run& run);
-  void add_recorded(const Sample& sample);
+  void add_recorded(const Sample& recorded);
   // For any line with a time, in the order of the lines.
   uint64_t show_time(uint64_t time);
 
@@ -69,7 +69,7 @@ class Sequencer {
     __builtin_prefetch(soon.to->known_symbol.load(std::memory_order_relaxed));
   }
   bool needs_every_step() const { return ring_size_ != 0; }
-  void on_sample(const Sample& sample, Position position);
+  void on_sample(const Sample& made, Position position);
   void on_step(const trace::Step& step, const trace::Event* event) {
     if (event != nullptr && (event->kinds & trace::Event::kRestart) != 0) {
       snapshots_[flow_->stream]++;

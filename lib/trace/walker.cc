@@ -74,7 +74,7 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
 
 // Returns whenever the loop in walk() may have something to do.
 void Walker::follow_packets(uint64_t until) {
-  const bool one_by_one = trace_.switch_ip() != 0 || !options_.windows.empty();
+  if (trace_.switch_ip() != 0 || !options_.windows.empty()) until = 0;
   const bool counts_cycles = options_.cycles;
   do {
     const Packet packet = reader_.next();
@@ -87,8 +87,8 @@ void Walker::follow_packets(uint64_t until) {
     } else {
       handle(packet);
     }
-  } while (s_.sync == Sync::kFollowing && reader_.position() < until && step_index() < kFullBatch &&
-           !one_by_one);
+  } while (s_.sync == Sync::kFollowing && reader_.position() < until &&
+           out_ - steps_ < ptrdiff_t{kFullBatch});
 }
 
 [[gnu::always_inline]] inline void Walker::follow_bits(uint64_t bits, unsigned count) {

@@ -25,7 +25,7 @@ void Walker::transfer(Origin from, uint64_t to_ip, code::Flags flags, unsigned t
 
   flags |= state_flags_ & flag::kInterruptsOff;
   const bool was_guest = s_.mode.guest;
- const bool changes_world = was_guest != s_.next_mode.guest && from.ip != 0 && to_ip != 0;
+  const bool changes_world = was_guest != s_.next_mode.guest && from.ip != 0 && to_ip != 0;
   ExecutionMode mode = s_.next_mode;
   if ((flags & flag::kAsync) != 0 && (flags & (flag::kTraceBegin | flag::kTraceEnd)) != 0) {
     mode.interrupts_on = s_.mode.interrupts_on;

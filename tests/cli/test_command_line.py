@@ -1,8 +1,9 @@
 """What a user sees when a command line or its input is wrong, and how lines are spelled."""
 
+import os
 import unittest
 
-from support import output_of, ptscript, scenario, scratch, PTSCRIPT
+from support import PTSCRIPT, output_of, ptscript, scenario, scratch
 
 CALL = """
     record perf-version={version}
@@ -32,6 +33,13 @@ class Mistakes(unittest.TestCase):
 
     def test_the_input_is_perf_data_by_default(self):
         self.check([], "perf.data: No such file")
+
+    def test_an_empty_pipe_does_not_take_its_place(self):
+        reader, writer = os.pipe()
+        os.close(writer)
+        result = ptscript("--itrace=b", cwd=call().parent, stdin=reader)
+        os.close(reader)
+        self.assertIn("branches", result.stdout)
 
     def test_a_file_that_is_no_recording(self):
         self.check(["-i", __file__], "test_command_line.py is no")
