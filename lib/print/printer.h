@@ -45,11 +45,16 @@ class Printer {
     }
     // Given a constant, the compiler drops what a line of that shape does not need.
     constexpr Shape kBranch = kKeeps | kIp | kTarget | kIsBranch;
+    constexpr Shape kSource = kKeeps | kIp | kIsBranch | kNames;
     switch (shape_) {
       case kBranch | kNames:
         return write_line(kBranch | kNames, sample);
       case kBranch | kNames | kFlags:
         return write_line(kBranch | kNames | kFlags, sample);
+      case kSource | kFlags:
+        return write_line(kSource | kFlags, sample);
+      case kSource | kLine:
+        return write_line(kSource | kLine, sample);
       case kBranch:
         return write_line(kBranch, sample);
       case kKeeps | kIp | kNames | kInstruction:

@@ -129,6 +129,7 @@ void Tracker::walk(const samples::Run& run, Track& track) {
   for (uint32_t unit = std::max(run.begin, 1U); unit < run.end; unit++) {
     const Step& step = steps[unit];
     const Step& later = steps[std::min<size_t>(unit + kPrefetchDistance, steps.size() - 1)];
+    __builtin_prefetch(&step + 4 * kPrefetchDistance);
     __builtin_prefetch(&later.to->function);
     __builtin_prefetch(&later.from->role);
     if ((track.paused || track.lost) && step.instructions != 0) [[unlikely]] {
