@@ -15,6 +15,7 @@ pages = [
   'ptscript-perf.1',
   'ptscript-profile.1',
   'ptscript-samples.7',
+  'ptscript-speed.7',
   'ptscript-stacks.7',
   'ptscript-timeline.1',
 ]
