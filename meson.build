@@ -35,7 +35,6 @@ endif
 subdir('lib')
 subdir('cmd')
 subdir('man')
-subdir('completions')
 if get_option('tests')
   subdir('tests')
 endif

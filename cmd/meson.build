@@ -19,3 +19,5 @@ ptscript = executable(
 )
 
 executable('ptscript-perf', 'perf.cc', link_with: commands, dependencies: [print, report], install: true)
+
+subdir('completions')

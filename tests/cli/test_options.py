@@ -242,7 +242,7 @@ class Completion(unittest.TestCase):
         part = re.split("[=:]", last)[-1]
         ask = 'source "$1"; COMP_LINE=$2 COMP_POINT=${#2}; _ptscript ptscript "$3"; echo "${COMPREPLY[@]}"'
         replies = support.output_of(
-            "bash", "-c", ask, "-", support.ROOT / "completions/ptscript.bash", line, part, env=self.env
+            "bash", "-c", ask, "-", support.ROOT / "cmd/completions/ptscript.bash", line, part, env=self.env
         )
         return [last.removesuffix(part) + reply for reply in replies.split()]
 
@@ -271,7 +271,7 @@ class Completion(unittest.TestCase):
             """
         lines = [line for line, _ in self.CASES]
         printed = support.output_of(
-            "zsh", "-fc", session, "-", support.ROOT / "completions", *lines, env=self.env, timeout=60
+            "zsh", "-fc", session, "-", support.ROOT / "cmd/completions", *lines, env=self.env, timeout=60
         )
         self.assertEqual(
             [line.split()[-1] for line in printed.splitlines()], [word for _, word in self.CASES]
