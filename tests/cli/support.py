@@ -176,11 +176,6 @@ def perf_differs(reason):
     return mark
 
 
-def known_failure(test):
-    """Marks a test of PerfAgrees that ptscript does not pass yet."""
-    return test if REFERENCE else unittest.expectedFailure(test)
-
-
 # The fields that most scenarios look at.
 FLOW = "--itrace=be -F flags,ip,sym,symoff,addr"
 TIMED_FLOW = "--itrace=be --ns -F time,flags,ip,sym,symoff,addr"
