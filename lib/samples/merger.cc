@@ -92,14 +92,13 @@ void Merger::start() {
       lane.unit = first - steps.begin();
       if (first != steps.end()) time = first->time;
     }
-    if (time == 0) continue;
-    heap_.emplace_back();
-    push({time, stream.index()}, heap_.size() - 1);
+    if (time != 0) push({time, stream.index()});
   }
 }
 
 bool Merger::load(uint32_t stream) {
   Lane& lane = lanes_[stream];
+  if (lane.flow) lane.joint = lane.flow->batch->steps.back().time;
   lane.flow.reset();
   auto flow = std::make_shared<Flow>(Flow{.stream = stream, .batch = decoder_->next(stream)});
   listener_.on_progress(decoder_->progress(), decoder_->total());
@@ -118,8 +117,7 @@ void Merger::run_until(uint64_t limit) {
     if (!advance(stream, heap_.empty() || heap_.front().time >= limit ? limit : heap_.front().time + 1))
       continue;
     const Lane& lane = lanes_[stream];
-    heap_.emplace_back();
-    push({lane.flow->batch->steps[lane.unit].time, stream}, heap_.size() - 1);
+    push({lane.flow->batch->steps[lane.unit].time, stream});
   }
 }
 
@@ -130,7 +128,9 @@ bool Merger::advance(uint32_t stream, uint64_t limit) {
     if ((!lane.flow || lane.unit == lane.flow->batch->steps.size()) && !load(stream)) return false;
     const trace::Batch& batch = *lane.flow->batch;
     const Step& step = batch.steps[lane.unit];
-    if (step.time >= limit && lane.unit != 0 && !step.is(Step::kError)) return true;
+    // Unit 0 is the rest of a unit that has begun to go out, unless nothing showed its time until now.
+    const bool begun = lane.unit == 0 && step.time == lane.joint.value_or(step.time);
+    if (step.time >= limit && !begun && !step.is(Step::kError)) return true;
 
     // Times fall only at an event, and a run is of one thread.
     while (lane.context + 1 < batch.contexts.size() && batch.contexts[lane.context + 1].step <= lane.unit)
@@ -178,8 +178,13 @@ void Merger::report(const Lane& lane, const trace::Event& event) {
                               trace_->timed() ? trace_->config().scale.to_time(event.error_time) : 0));
 }
 
-// Fills the hole, moving it up past every later time.
-void Merger::push(Entry entry, size_t hole) {
+void Merger::push(Entry entry) {
+  heap_.emplace_back();
+  fill(heap_.size() - 1, entry);
+}
+
+// The hole first moves up past every later time.
+void Merger::fill(size_t hole, Entry entry) {
   for (; hole != 0 && heap_[(hole - 1) / 2].time > entry.time; hole = (hole - 1) / 2)
     heap_[hole] = heap_[(hole - 1) / 2];
   heap_[hole] = entry;
@@ -193,7 +198,7 @@ Merger::Entry Merger::pop() {
     if (child + 1 < heap_.size() && heap_[child + 1].time <= heap_[child].time) child++;
     heap_[std::exchange(hole, child)] = heap_[child];
   }
-  if (hole + 1 != heap_.size()) push(heap_.back(), hole);
+  if (hole + 1 != heap_.size()) fill(hole, heap_.back());
   heap_.pop_back();
   return top;
 }

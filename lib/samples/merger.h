@@ -56,6 +56,7 @@ class Merger {
     size_t event = 0;   // the first at or after it
     size_t context = 0;
     size_t time = 0;
+    std::optional<uint64_t> joint;  // the time at which the last step of the batch before went out
   };
   struct Entry {
     uint64_t time;
@@ -68,7 +69,8 @@ class Merger {
   bool advance(uint32_t stream, uint64_t limit);
   void deliver(Lane& lane, uint32_t end);
   void report(const Lane& lane, const trace::Event& event);
-  void push(Entry entry, size_t hole);
+  void push(Entry entry);
+  void fill(size_t hole, Entry entry);
   Entry pop();
 
   const trace::Trace* trace_;

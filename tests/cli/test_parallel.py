@@ -90,6 +90,13 @@ class Threads(unittest.TestCase):
             digest(text_of(path, "--insn-trace", "-j3", "--chunk-size=1")),
         )
 
+    def test_a_sample_just_past_the_end_of_a_batch_waits_for_other_cpus(self):
+        path, mode = recording("--cpus=3"), "--itrace=i23i --ns -F cpu,time,ip"
+        self.assertEqual(
+            digest(text_of(path, mode, "-j1", "--chunk-size=100000000")),
+            digest(text_of(path, mode, "-j1", "--chunk-size=1")),
+        )
+
     def test_a_slow_reader_that_splices_gets_the_same(self):
         path = recording("--cpus=3")
         piped = output_of("sh", "-c", '"$0" -i "$1" --itrace=be -j3 | pv -q -L 40m | cat', PTSCRIPT, path)
