@@ -1,18 +1,12 @@
 #include "print/script.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "base/messages.h"
 #include "base/progress.h"
 #include "print/decode_log.h"
 #include "print/event_files.h"
 #include "print/press.h"
+#include "print/record_printer.h"
 #include "print/recorded_columns.h"
-#include "print/records/pt_packets.h"
-#include "print/records/raw_dump.h"
-#include "print/records/side_band.h"
-#include "print/records/spelling.h"
+#include "print/script_setup.h"
 #include "samples/losses.h"
 #include "samples/merger.h"
 #include "samples/order_check.h"
@@ -22,80 +16,6 @@ namespace ptscript::print {
 namespace {
 
 using recording::Record;
-using trace::ErrorCode;
-
-constexpr Fields kInstructionFields = {Field::kInsn, Field::kInsnLen, Field::kDisasm};
-
-bool wants_instructions(const ScriptOptions& options) {
-  return options.fields.wants_any(kInstructionFields) || !options.dlfilter.file.empty();
-}
-
-// Works out what each option implies for the others.
-void complete(ScriptOptions& options, const recording::Recording& recording) {
-  options.style.dialect = options.dialect.value_or(Dialect::of_recorder(recording.features().perf_version));
-  if (options.input.recovery != trace::Recovery::kPerf) options.style.dialect.lowest_dwarf_address = 0;
-  options.style.flags = options.fields.wants_flags();
-  options.input.binaries.demangling =
-      options.demangle ? options.style.dialect.demangling : binary::Demangling::none;
-  if (!options.itrace.given && !options.probes) options.itrace.add_defaults();
-  if (!options.itrace.given && options.probes) options.itrace.errors = true;
-  if (options.itrace.callchain || options.itrace.add_callchain) options.style.callchains = true;
-  if (options.itrace.callchain)
-    options.style.max_stack = std::max<size_t>(options.style.max_stack, options.itrace.callchain_size);
-  if (options.fields.wants(Field::kAccess) && options.bpf.objects.empty())
-    fail("-F asks for 'access', which needs the program's object file; give it with --bpf-object");
-  if (!options.fields.wants(Field::kAccess) && !options.bpf.objects.empty())
-    note("--bpf-object shows nothing without -F+access");
-  options.recorded.instructions = wants_instructions(options);
-  options.sequence.periods = options.fields.wants(Field::kPeriod);
-  options.sequence.call_indent = options.fields.wants(Field::kCallIndent);
-  options.sequence.one_by_one = options.file_per_event;
-  if (options.shard.count > 1 &&
-      (options.dump || options.file_per_event || options.itrace.log || options.filter)) {
-    fail("--shard cannot divide -D, --call, --per-event-dump or --itrace=d");
-  }
-  if (options.order == recording::Order::kFile && !options.dump && options.itrace.decode &&
-      recording.auxtrace_info()) {
-    fail("--show-round-events leaves the records unsorted, so a trace cannot be decoded; add --no-itrace");
-  }
-}
-
-std::unique_ptr<trace::Trace> open_trace(const samples::Session& session, const ScriptOptions& options,
-                                         const samples::TimeRanges& times) {
-  const samples::Itrace& itrace = options.itrace;
-  const std::optional<trace::Config> config =
-      itrace.decode && !options.dump ? trace::read_config(session.recording()) : std::nullopt;
-  if (!config) return nullptr;
-  const samples::Period period = samples::Period::of(itrace, *config);
-  trace::Options walk{
-      .quick = itrace.quick,
-      .untimed = itrace.untimed,
-      .ticks = period.kind == samples::Period::Kind::kTicks,
-      .cycles = itrace.cycles || options.fields.wants(Field::kIpc) || !options.dlfilter.file.empty(),
-      .stale_instructions = wants_instructions(options),
-      .windows = times.in_ticks(config->scale)};
-  if (period.kind != samples::Period::Kind::kNever || walk.cycles || options.probes ||
-      (options.filter && options.filter->needs_blocks()))
-    walk.grain = trace::Grain::kBlocks;
-  if (period.kind == samples::Period::Kind::kEvery) walk.grain = trace::Grain::kInstructions;
-  return session.open_trace(std::move(walk));
-}
-
-// Before anything is printed, so that perf can still take over.
-void refuse_unsupported(const recording::Recording& recording, const ScriptOptions& options) {
-  try {
-    if (recording.features().has(recording::Feature::kStat))
-      throw Unsupported(
-          fmt::format("{} was written by perf stat, whose data is not supported", recording.path()));
-    if (options.itrace.decode && !options.dump) trace::read_config(recording);
-  } catch (Unsupported& refusal) {
-    // The copy of a pipe has no name.
-    const int input = recording.files().front().file.descriptor();
-    if (struct stat status{}; fstat(input, &status) == 0 && status.st_nlink == 0)
-      refusal.piped_input = dup(input);
-    throw;
-  }
-}
 
 class Script final : samples::Listener, samples::Sequencer::Output {
  public:
@@ -122,6 +42,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
                    add_stages(), *this),
         workers_(session.jobs()),
         press_(workers_, layouts_, synthesizer_.get(), options.selection),
+        records_(session, options, layouts_, times_, sequencer_, press_),
         progress_(options.input.progress) {
     if (options.file_per_event) event_files_.emplace(session.recording().path(), layouts_);
     if (trace_ && options.itrace.log)
@@ -159,7 +80,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
     press_.set_printing(options_.shard.number == 1);
     if (dlfilter_) dlfilter_->start(session_, config_, options_.selection, options_.style.kernel_path);
     if (options_.dump) {
-      dump();
+      records_.dump([this](const Record& record) { on_record(record); });
     } else {
       samples::run_shard(options_.shard,
                          {session_.recording(), options_.order, trace_.get(), period_, workers_, *this,
@@ -205,30 +126,14 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   void on_error(const recording::AuxtraceError& error) override {
     if (log_) log_->add(error);
     losses_.add(error);
-    const samples::Itrace& itrace = options_.itrace;
-    const auto code = static_cast<ErrorCode>(error.code);
-    if (!itrace.errors || is_filtered_out(error.tid) ||
-        (code == ErrorCode::kOverflow && itrace.error_flags.lacks('o')) ||
-        (code == ErrorCode::kLostData && itrace.error_flags.lacks('l'))) {
-      return;
-    }
-    append_auxtrace_error(text_, error);
-    send_text();
+    if (!is_filtered_out(error.tid)) records_.print(error);
   }
 
   void on_record(const Record& record) override {
     if (log_) log_->add(record);
     losses_.add(record);
     if (pebs_) pebs_->learn_from(record);
-    if (recorded_.add(record)) return;
-    if (const auto* deferred = record.as<recording::DeferredCallchain>()) {
-      show(record, *deferred);
-    } else if (const auto* error = record.as<recording::AuxtraceError>()) {
-      if (options_.itrace.decode) append_auxtrace_error(text_, *error);
-    } else if (options_.shown_records.contains(record.type)) {
-      show(record);
-    }
-    send_text();
+    if (!recorded_.add(record)) records_.print(record);
   }
 
   bool prints(const trace::Event& event) const override {
@@ -236,73 +141,6 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   }
 
   void on_progress(uint64_t done, uint64_t total) override { progress_.update(done, total); }
-
-  void send_text() {
-    press_.add(text_);
-    text_.clear();
-  }
-
-  machine::ThreadView thread_at(const Record& record, int32_t pid, int32_t tid) const {
-    const bool before = record.type == recording::RecordType::kExit;
-    return session_.machine().view(
-        pid, tid, before ? machine::moment_before(record.ordinal) : machine::moment_after(record.ordinal));
-  }
-
-  std::string kernel_symbol(uint64_t address) const {
-    const Place place = Place::at({.kernel = session_.machine().kernel().latest()}, address);
-    std::string name;
-    if (place.symbol != nullptr) append_symbol(name, place, true);
-    return name;
-  }
-
-  void show(const Record& record) {
-    if (const std::optional<LineStart> start = line_start_of(record)) {
-      const recording::SampleId& id = start->id;
-      if (!options_.selection.allows_cpu(id.cpu)) return;
-      const Layout& layout = layouts_[record.event->index];
-      const machine::ThreadView thread = thread_at(record, start->pid, start->tid);
-      const uint64_t shown_time = layout.fields.has(Field::kTime) ? sequencer_.show_time(id.time) : 0;
-      append_heading(text_,
-                     {start->tid != -1 ? &thread : nullptr, id.pid, id.tid, id.cpu, id.time, shown_time,
-                      record.misc, record.type},
-                     layout);
-    }
-    const auto* poke = record.as<recording::TextPoke>();
-    append_side_band(text_, record, poke != nullptr ? kernel_symbol(poke->address) : "");
-  }
-
-  void show(const Record& record, const recording::DeferredCallchain& deferred) {
-    const recording::SampleId& id = record.id;
-    const Layout& layout = layouts_[record.event->index];
-    const trace::Context context{0, id.cpu, thread_at(record, id.pid, id.tid)};
-    if (layout.fields.empty() || !times_.contains(id.time) || !options_.selection.allows(context) ||
-        options_.selection.judges_places()) {
-      return;
-    }
-    append_heading(text_,
-                   {&context.thread, id.pid, id.tid, id.cpu, id.time, sequencer_.show_time(id.time),
-                    record.misc, record.type},
-                   layout);
-    deferred_chains_.append_deferred(text_, deferred, context.thread, layout);
-  }
-
-  void dump() {
-    const auto drain = [&](std::string& /*text*/) { send_text(); };
-    const auto after_record = [&](std::string& text, const Record& record) {
-      if (const auto* sample = record.as<recording::Sample>()) {
-        const machine::ThreadView thread = thread_at(record, record.id.pid, record.id.tid);
-        const machine::Region* region = samples::region_of(thread, sample->ip, record.cpu_mode());
-        dump_sample_place(text, record, samples::comm_of(thread),
-                          region != nullptr ? region->image->long_name() : "");
-      }
-      send_text();
-      on_record(record);
-    };
-    dump_recording(text_, session_.recording(), options_.order,
-                   {after_record, [&](std::string& text, Bytes data) { dump_pt_packets(text, data, drain); },
-                    [&](uint64_t address) { return kernel_symbol(address); }});
-    send_text();
-  }
 
   const samples::Session& session_;
   const ScriptOptions& options_;
@@ -322,15 +160,14 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   samples::Sequencer sequencer_;
   Workers workers_;
   Press press_;
+  RecordPrinter records_;
   Progress progress_;
   std::optional<EventFiles> event_files_;
   std::optional<DecodeLog> log_;
   const std::shared_ptr<const samples::Flow> no_flow_;
   const std::shared_ptr<const samples::Flow>* flow_ = &no_flow_;  // of the run in hand
   RecordedPast recorded_past_;
-  CallchainPrinter deferred_chains_;
   samples::Losses losses_;
-  std::string text_;
 };
 
 }  // namespace

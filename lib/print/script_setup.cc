@@ -1,0 +1,80 @@
+#include "print/script_setup.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/messages.h"
+
+namespace ptscript::print {
+
+bool wants_instructions(const ScriptOptions& options) {
+  return options.fields.wants_any({Field::kInsn, Field::kInsnLen, Field::kDisasm}) ||
+         !options.dlfilter.file.empty();
+}
+
+void complete(ScriptOptions& options, const recording::Recording& recording) {
+  options.style.dialect = options.dialect.value_or(Dialect::of_recorder(recording.features().perf_version));
+  if (options.input.recovery != trace::Recovery::kPerf) options.style.dialect.lowest_dwarf_address = 0;
+  options.style.flags = options.fields.wants_flags();
+  options.input.binaries.demangling =
+      options.demangle ? options.style.dialect.demangling : binary::Demangling::none;
+  if (!options.itrace.given && !options.probes) options.itrace.add_defaults();
+  if (!options.itrace.given && options.probes) options.itrace.errors = true;
+  if (options.itrace.callchain || options.itrace.add_callchain) options.style.callchains = true;
+  if (options.itrace.callchain)
+    options.style.max_stack = std::max<size_t>(options.style.max_stack, options.itrace.callchain_size);
+  if (options.fields.wants(Field::kAccess) && options.bpf.objects.empty())
+    fail("-F asks for 'access', which needs the program's object file; give it with --bpf-object");
+  if (!options.fields.wants(Field::kAccess) && !options.bpf.objects.empty())
+    note("--bpf-object shows nothing without -F+access");
+  options.recorded.instructions = wants_instructions(options);
+  options.sequence.periods = options.fields.wants(Field::kPeriod);
+  options.sequence.call_indent = options.fields.wants(Field::kCallIndent);
+  options.sequence.one_by_one = options.file_per_event;
+  if (options.shard.count > 1 &&
+      (options.dump || options.file_per_event || options.itrace.log || options.filter)) {
+    fail("--shard cannot divide -D, --call, --per-event-dump or --itrace=d");
+  }
+  if (options.order == recording::Order::kFile && !options.dump && options.itrace.decode &&
+      recording.auxtrace_info()) {
+    fail("--show-round-events leaves the records unsorted, so a trace cannot be decoded; add --no-itrace");
+  }
+}
+
+std::unique_ptr<trace::Trace> open_trace(const samples::Session& session, const ScriptOptions& options,
+                                         const samples::TimeRanges& times) {
+  const samples::Itrace& itrace = options.itrace;
+  const std::optional<trace::Config> config =
+      itrace.decode && !options.dump ? trace::read_config(session.recording()) : std::nullopt;
+  if (!config) return nullptr;
+  const samples::Period period = samples::Period::of(itrace, *config);
+  trace::Options walk{
+      .quick = itrace.quick,
+      .untimed = itrace.untimed,
+      .ticks = period.kind == samples::Period::Kind::kTicks,
+      .cycles = itrace.cycles || options.fields.wants(Field::kIpc) || !options.dlfilter.file.empty(),
+      .stale_instructions = wants_instructions(options),
+      .windows = times.in_ticks(config->scale)};
+  if (period.kind != samples::Period::Kind::kNever || walk.cycles || options.probes ||
+      (options.filter && options.filter->needs_blocks()))
+    walk.grain = trace::Grain::kBlocks;
+  if (period.kind == samples::Period::Kind::kEvery) walk.grain = trace::Grain::kInstructions;
+  return session.open_trace(std::move(walk));
+}
+
+void refuse_unsupported(const recording::Recording& recording, const ScriptOptions& options) {
+  try {
+    if (recording.features().has(recording::Feature::kStat))
+      throw Unsupported(
+          fmt::format("{} was written by perf stat, whose data is not supported", recording.path()));
+    if (options.itrace.decode && !options.dump) trace::read_config(recording);
+  } catch (Unsupported& refusal) {
+    // The copy of a pipe has no name.
+    const int input = recording.files().front().file.descriptor();
+    if (struct stat status{}; fstat(input, &status) == 0 && status.st_nlink == 0)
+      refusal.piped_input = dup(input);
+    throw;
+  }
+}
+
+}  // namespace ptscript::print
