@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace ptscript::binary {
 namespace {
@@ -62,7 +63,7 @@ constexpr Format kFormats[] = {
 };
 
 const Format* format_of(Bytes bytes) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view text = text_of(bytes);
   for (const Format& format : kFormats) {
     if (text.starts_with(format.magic)) return &format;
   }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/messages.h"
+#include "base/text.h"
 #include "binary/decompress.h"
 
 namespace ptscript::binary {
@@ -19,7 +20,7 @@ constexpr size_t kLongestSectionName = 255;
 
 }  // namespace
 
-StringTable::StringTable(Bytes bytes) : text_(reinterpret_cast<const char*>(bytes.data()), bytes.size()) {
+StringTable::StringTable(Bytes bytes) : text_(text_of(bytes)) {
   text_ = text_.substr(0, text_.rfind('\0') + 1);
 }
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/messages.h"
+#include "base/text.h"
 #include "binary/paths.h"
 
 namespace ptscript::binary {
@@ -19,20 +20,13 @@ std::string printable_with_tabs(std::string_view line) {
 }
 
 std::vector<SourceText> read_lines(const std::string& path) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   const File file(path);
   if (file.size() > kMaxSize)
     fail("the source file {} is larger than the limit of {} MiB", path, kMaxSize >> 20);
-  const std::vector<uint8_t> bytes = file.read(0, file.size());
-  std::string_view rest(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
   std::vector<SourceText> lines;
-  while (!rest.empty()) {
-    std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    if (line.ends_with('\r')) line.remove_suffix(1);
+  for_each_line(text_of(file.read(0, file.size())), [&](std::string_view line) {
     lines.push_back({static_cast<uint32_t>(lines.size() + 1), printable_with_tabs(line)});
-  }
+  });
   return lines;
 }
 

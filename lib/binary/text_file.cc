@@ -54,14 +54,12 @@ std::optional<uint64_t> Fields::hex() {
 }
 
 void for_each_text_line(std::string& text, const std::function<void(Fields)>& visit) {
-  for (size_t start = text.starts_with("\xef\xbb\xbf") ? 3 : 0; start < text.size();) {
-    const size_t newline = std::min(text.find('\n', start), text.size());
-    const size_t end = newline > start && text[newline - 1] == '\r' ? newline - 1 : newline;
-    text[end] = '\0';
-    Fields fields({&text[start], end - start});
+  for_each_line(text, [&](std::string_view line) {
+    char* const start = &text[line.data() - text.data()];
+    start[line.size()] = '\0';
+    Fields fields({start, line.size()});
     if (*fields.rest() != '\0') visit(fields);
-    start = newline + 1;
-  }
+  });
 }
 
 }  // namespace ptscript::binary

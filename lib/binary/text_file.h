@@ -7,16 +7,12 @@
 #include <string>
 #include <string_view>
 
-#include "base/byte_reader.h"
+#include "base/text.h"
 
 namespace ptscript::binary {
 
 // A whole file, even one in /proc that claims to be empty. Throws an Error if it cannot be read.
 std::string read_to_end(const std::string& path);
-
-inline Bytes bytes_of(std::string_view text) {
-  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
-}
 
 // Takes the fields of one line, from the left.
 class Fields {

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include "base/text.h"
 
 namespace ptscript::recording {
 namespace {
@@ -29,7 +30,7 @@ File spool(std::FILE* stream, const std::string& name) {
   std::vector<uint8_t> block(1 << 20);
   // The magic number comes alone, so that an endless stream of something else is refused at once.
   size_t size = std::fread(block.data(), 1, 8, stream);
-  const std::string_view magic(reinterpret_cast<const char*>(block.data()), size);
+  const std::string_view magic = text_of(block).substr(0, size);
   const bool is_recording = magic.starts_with("PERF") || magic.ends_with("FREP");
   while (size > 0) {
     copy.append(Bytes(block).first(size));

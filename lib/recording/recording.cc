@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/messages.h"
+#include "base/text.h"
 #include "recording/event_names.h"
 #include "recording/input.h"
 #include "recording/limits.h"
@@ -72,7 +73,7 @@ void Recording::read_header() {
   const File& file = files_.front().file;
   const std::vector<uint8_t> bytes = file.read(0, kFileHeaderSize);
   if (bytes.empty()) fail("{} is empty", file.path());
-  const std::string_view start(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view start = text_of(bytes);
   if (start.starts_with("2ELIFREP")) {
     header_.order = std::endian::big;
   } else if (start.starts_with("PERFFILE")) {

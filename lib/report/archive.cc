@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/messages.h"
 #include "base/output_file.h"
+#include "base/text.h"
 #include "binary/paths.h"
 
 namespace ptscript::report {
@@ -48,9 +49,7 @@ void write_copy(const Copy& copy, const std::string& path) {
   fs::remove(partial);
   OutputFile file(partial);
   if (!copy.from.empty()) fs::permissions(partial, fs::status(copy.from).permissions() & fs::perms{0755});
-  read_through(copy, [&](uint64_t /*offset*/, Bytes bytes) {
-    file.write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-  });
+  read_through(copy, [&](uint64_t /*offset*/, Bytes bytes) { file.write(text_of(bytes)); });
   file.close();
   fs::rename(partial, path);
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/messages.h"
+#include "base/text.h"
 #include "base/words.h"
 #include "report/baseline.h"
 
@@ -12,7 +13,6 @@ namespace {
 
 constexpr std::string_view kMagic = "ptscript baseline";
 constexpr uint64_t kVersion = 1;
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::string_view kSpaces = " \t\r\n";
 // Deeper lines are indented no further. Their depth is written out anyway.
 constexpr uint32_t kMaxIndent = 32;
@@ -37,17 +37,15 @@ class Parser {
   explicit Parser(const std::string& path) : path_(path) {}
 
   Baseline parse(std::string_view text) {
-    for (size_t start = 0; start < text.size();) {
-      const size_t end = std::min(text.find('\n', start), text.size());
-      line_ = text.substr(start, end - start);
-      start = end + 1;
+    for_each_line(text, [&](std::string_view line) {
+      line_ = line;
       number_++;
       const std::string_view keyword = next_word();
-      if (keyword.empty() || keyword.starts_with('#')) continue;
+      if (keyword.empty() || keyword.starts_with('#')) return;
       if (ended_) refuse("something follows the total");
       take(keyword);
       if (!next_word().empty()) refuse("it has too many words");
-    }
+    });
     if (!ended_) fail("{} is cut short: it has no total", path_);
     return std::move(result_);
   }
@@ -147,11 +145,6 @@ class Parser {
   std::vector<Baseline::Line>* lines_ = nullptr;
 };
 
-std::string_view text_of(const std::vector<uint8_t>& bytes) {
-  std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
-}
-
 }  // namespace
 
 std::string format_baseline(const Baseline& baseline) {
@@ -200,8 +193,9 @@ std::optional<Baseline> read_baseline(const std::string& path) {
   if (struct stat status{}; stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   const File file(path);
   const std::vector<uint8_t> head = file.read(0, 4096);
-  const std::string_view start = text_of(head);
-  if (start.starts_with("PERFILE") || start.starts_with("2ELIFREP")) return {};
+  const std::string_view start = without_byte_order_mark(text_of(head));
+  if (head.empty()) fail("{} is empty", path);
+  if (start.starts_with("PERF") || start.starts_with("2ELIFREP")) return {};
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"))
     fail("{} is UTF-16; save it as UTF-8", path);
   const std::vector<std::string_view> words = split(start, kSpaces);

@@ -4,13 +4,13 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "base/words.h"
 
 namespace ptscript::samples {
 
 void NameList::add(std::string_view list) {
   constexpr std::string_view kFile = "file://";
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   for (const std::string_view name : split(list)) {
     if (!name.starts_with(kFile)) {
       names_.emplace(name);
@@ -18,8 +18,7 @@ void NameList::add(std::string_view list) {
     }
     const File file{std::string(name.substr(kFile.size()))};
     const std::vector<uint8_t> bytes = file.read(0, file.size());
-    std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+    const std::string_view text = without_byte_order_mark(text_of(bytes));
     if (text.find('\0') != std::string_view::npos) fail("{} is not UTF-8 text", file.path());
     const std::vector<std::string_view> lines = split(text, "\r\n");
     if (lines.empty()) fail("{} has no names", file.path());

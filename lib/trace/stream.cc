@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "base/text.h"
 #include "trace/packet.h"
 
 namespace ptscript::trace {
@@ -15,8 +16,6 @@ namespace {
 constexpr size_t kNowhere = std::string_view::npos;
 // perf pads a buffer to a multiple of 8 bytes.
 constexpr size_t kMaxPadding = 7;
-
-std::string_view text_of(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
 size_t next_psb(Bytes bytes, size_t from) {
   if (from >= bytes.size()) return kNowhere;

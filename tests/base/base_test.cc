@@ -3,6 +3,7 @@
 #include "base/byte_reader.h"
 #include "base/file.h"
 #include "base/messages.h"
+#include "base/text.h"
 
 namespace ptscript {
 
@@ -26,6 +27,17 @@ TEST_CASE("only regular files open") {
 TEST_CASE("control characters are spelled out, and other text is left alone") {
   CHECK(printable("a\n\x1b[0m\xc2\x9b") == "a\\x0a\\x1b[0m\\xc2\\x9b");
   CHECK(printable("größe") == "größe");
+}
+
+TEST_CASE("lines are the same however they end") {
+  const auto lines_of = [](std::string_view text) {
+    std::vector<std::string_view> lines;
+    for_each_line(text, [&](std::string_view line) { lines.push_back(line); });
+    return lines;
+  };
+  for (const char* text : {"x\n\ny", "x\n\ny\n", "x\r\n\r\ny\r\n", "x\r\ry\r", "\xef\xbb\xbfx\n\ny"})
+    CHECK(lines_of(text) == std::vector<std::string_view>{"x", "", "y"});
+  CHECK(lines_of("x\ry\n") == std::vector<std::string_view>{"x\ry"});
 }
 
 }  // namespace ptscript

@@ -305,12 +305,17 @@ class Diff(unittest.TestCase):
         text = "\ufeff\r\n" + baseline(self.old, "--level=calls").replace("\n", " \r\n\r\n")
         self.assertEqual(ptscript("diff", saved(text), self.old).returncode, 0)
 
+    def test_lines_that_end_in_cr_alone(self):
+        text = baseline(self.old).replace("\n", "\r")
+        self.assertEqual(ptscript("diff", saved(text), self.old).returncode, 0)
+
     def test_a_bad_baseline_is_trouble(self):
         text = baseline(self.old)
         for bad, message in (
             (text.replace("baseline 1", "baseline 2"), "version 2"),
             (text[: text.index("total")], "cut short"),
             (text.replace("code own", "<<<<<<< HEAD"), ":3: "),
+            ("", "is empty"),
             ("hello\n", "neither a recording nor a baseline"),
         ):
             result = ptscript("diff", saved(bad), self.old)
