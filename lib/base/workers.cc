@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/error.h"
+
 namespace ptscript {
 namespace {
 
@@ -22,21 +24,24 @@ struct Workers::Pool {
   boost::asio::io_context queue;
   boost::asio::executor_work_guard<boost::asio::io_context::executor_type> keep_running{queue.get_executor()};
   std::vector<std::jthread> threads;
+
+  ~Pool() { queue.stop(); }  // and then the threads are joined
 };
 
 Workers::Workers(unsigned count) : count_(count), pool_(std::make_unique<Pool>()) {
   for (unsigned index = 1; index < count; index++) {
-    pool_->threads.emplace_back([this, index] {
-      this_worker = index;
-      pool_->queue.run();
-    });
+    try {
+      pool_->threads.emplace_back([&queue = pool_->queue, index] {
+        this_worker = index;
+        queue.run();
+      });
+    } catch (const std::system_error& error) {
+      fail("cannot start {} threads: {}; ask for fewer with -j", count, error.what());
+    }
   }
 }
 
-Workers::~Workers() {
-  pool_->queue.stop();
-  pool_->threads.clear();
-}
+Workers::~Workers() = default;
 
 unsigned Workers::available() {
   cpu_set_t cores;
