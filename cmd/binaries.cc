@@ -32,13 +32,13 @@ int info(const Arguments& arguments) {
   Options options = input_options(input);
   options.push_back(files("plt", "list the PLT slots of each file, or of that one", chosen.plt_slots));
   options.push_back(files("probes", "list the USDT probes likewise", chosen.probes));
-  std::ranges::move(bpf_options(chosen.bpf), std::back_inserter(options));
+  append(options, bpf_options(chosen.bpf));
   add_help(options, kInfoHelp);
   if (const Arguments others = parse(arguments, options); !others.empty())
     fail("'{}' is no option; a recording is given with -i", others.front());
   const samples::Session session(input);
   write_output(report::describe_recording(session, chosen));
-  return session.recording().is_whole() ? kWhole : kPartial;
+  return status_of(session);
 }
 
 int archive(const Arguments& arguments) {
@@ -51,7 +51,7 @@ int archive(const Arguments& arguments) {
   const report::Archived result = report::archive(session, folders.front());
   write_output(
       fmt::format("{} files, {} bytes, in {}\n", result.files, result.bytes, printable(folders.front())));
-  return session.recording().is_whole() && result.missing == 0 ? kWhole : kPartial;
+  return result.missing == 0 ? status_of(session) : kPartial;
 }
 
 }  // namespace ptscript::cmd

@@ -9,6 +9,10 @@ inline constexpr int kWhole = 0;
 inline constexpr int kPartial = 1;
 inline constexpr int kTrouble = 2;
 
+inline int status_of(const samples::Session& session) {
+  return session.recording().is_whole() ? kWhole : kPartial;
+}
+
 // Runs one, and turns whatever it throws into a message and an exit status.
 int run(const std::function<int(const Arguments&)>& command, const Arguments& arguments);
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/error.h"
 #include "base/output.h"
+#include "base/words.h"
 #include "commands.h"
 #include "completion.h"
 
@@ -28,8 +30,19 @@ constexpr std::array kCommands = {
     Command{"archive", cmd::archive, "collect its binaries, for --symfs"},
 };
 
+// Any other first word is for `script` to refuse.
+void refuse_mistyped_command(const std::string& word) {
+  std::vector<std::string_view> names;
+  for (const Command& command : kCommands) names.push_back(command.name);
+  if (const std::string hint = suggestion(word, names); !hint.empty() && !word.starts_with('-'))
+    fail("there is no command '{}'{}", word, hint);
+}
+
 int dispatch(const cmd::Arguments& arguments) {
-  if (!arguments.empty() && (arguments.front() == "-h" || arguments.front() == "--help")) {
+  if (arguments.empty()) return cmd::script(arguments);
+  const std::string& first = arguments.front();
+  if (first == "help" && arguments.size() > 1) return dispatch({arguments[1], "--help"});
+  if (first == "help" || first == "-h" || first == "--help") {
     std::string lines;
     for (const Command& command : kCommands) lines += fmt::format("  {:10}{}\n", command.name, command.help);
     cmd::print_and_stop(cmd::overview(lines + '\n'));
@@ -40,10 +53,10 @@ int dispatch(const cmd::Arguments& arguments) {
         write_output(fmt::format("{}\t{}\n", command.name, command.help));
     }
   }
-  const auto* command =
-      arguments.empty() ? kCommands.end() : std::ranges::find(kCommands, arguments.front(), &Command::name);
-  if (command == kCommands.end()) return cmd::script(arguments);
-  return command->run({arguments.begin() + 1, arguments.end()});
+  if (const auto* command = std::ranges::find(kCommands, first, &Command::name); command != kCommands.end())
+    return command->run({arguments.begin() + 1, arguments.end()});
+  refuse_mistyped_command(first);
+  return cmd::script(arguments);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,11 +36,6 @@ bool has_piped_input() {
   pollfd input{STDIN_FILENO, POLLIN, 0};
   return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) && poll(&input, 1, 0) >= 0 &&
          input.revents != POLLHUP;
-}
-
-void set_recovery(trace::Recovery& recovery, const std::string& value) {
-  if (value != "safe" && value != "perf") fail("bad --recovery={}: it is safe or perf", value);
-  recovery = value == "perf" ? trace::Recovery::kPerf : trace::Recovery::kSafe;
 }
 
 // A name may be cut short. One that is unknown may be an option of a newer perf.
@@ -85,6 +81,15 @@ std::vector<po::option> read_as_perf(Arguments& rest, const Options& options) {
 }
 
 }  // namespace
+
+void append(Options& options, Options more) { std::ranges::move(more, std::back_inserter(options)); }
+
+size_t one_of(std::string_view option, std::string_view given,
+              std::initializer_list<std::string_view> words) {
+  const auto* found = std::ranges::find(words, given);
+  if (found == words.end()) fail("bad --{}={}: it is one of {}", option, given, fmt::join(words, ", "));
+  return found - words.begin();
+}
 
 void add_switch(Options& options, const std::string& name, bool& value, std::string_view help) {
   options.push_back(action(name, help, [&value] { value = true; }));
@@ -137,7 +142,10 @@ Options input_options(samples::InputOptions& input) {
       number("jobs,j", "threads to use (one for each core)", 1, kMaxJobs,
              [&](uint64_t count) { input.jobs = count; }),
       value("recovery", "safe|perf", "after a decode error, make up nothing, or guess as perf does",
-            [&](const auto& how) { set_recovery(input.recovery, how); }),
+            [&](const auto& how) {
+              input.recovery = one_of("recovery", how, {"safe", "perf"}) == 0 ? trace::Recovery::kSafe
+                                                                              : trace::Recovery::kPerf;
+            }),
       number("chunk-size", "", 1, 1 << 30, [&](uint64_t size) { input.chunk_size = size; }),
       // ptscript never refuses a file for its owner, so there is nothing to force.
       action("force,f", "", [] {}),

@@ -28,6 +28,10 @@ struct Option {
 };
 using Options = std::vector<Option>;
 
+void append(Options& options, Options more);
+// The position of an option's value in `words`. Throws an Error that lists them if it is none.
+size_t one_of(std::string_view option, std::string_view given, std::initializer_list<std::string_view> words);
+
 // A switch, and its --no- form.
 void add_switch(Options& options, const std::string& name, bool& value, std::string_view help);
 Option action(std::string name, std::string_view help, std::function<void()> act);

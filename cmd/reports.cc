@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "base/error.h"
 #include "base/output.h"
 #include "commands.h"
@@ -36,16 +34,6 @@ Writes Trace Event JSON for Perfetto and speedscope: a track for each thread and
 )";
 
 constexpr std::string_view kUnderHelp = "only what runs under this function";
-
-void append(Options& options, Options more) { std::ranges::move(more, std::back_inserter(options)); }
-
-// The position of the value in `words`.
-size_t one_of(std::string_view option, const std::string& given,
-              std::initializer_list<std::string_view> words) {
-  const auto* found = std::ranges::find(words, given);
-  if (found == words.end()) fail("bad --{}={}: it is one of {}", option, given, fmt::join(words, ", "));
-  return found - words.begin();
-}
 
 // Returns the arguments that are no options, of which there must be as many as `wanted` names.
 Arguments parse_command(const Arguments& arguments, Options& options, std::string_view help,
@@ -94,8 +82,6 @@ Option under(report::Scope& scope) {
     scope.under.emplace(name);
   });
 }
-
-int status_of(const samples::Session& session) { return session.recording().is_whole() ? kWhole : kPartial; }
 
 }  // namespace
 

@@ -93,8 +93,7 @@ Options sample_options(ScriptOptions& o) {
           [&](const auto&) { use_preset(o, "crewp", "-ip,-addr,-event,-period,+callindent,+flags"); }),
       optional_value("insn-trace", "raw|disasm", "every instruction",
                      [&](const std::string& form) {
-                       if (!form.empty() && form != "raw" && form != "disasm")
-                         fail("bad --insn-trace={}: it is raw or disasm", form);
+                       if (!form.empty()) one_of("insn-trace", form, {"raw", "disasm"});
                        use_preset(o, "i0nse",
                                   form == "disasm" ? "+disasm,-event,-period" : "+insn,-event,-period");
                      }),
@@ -141,10 +140,7 @@ Options line_options(ScriptOptions& o) {
 
 // perf chooses between two libraries. ptscript has an unwinder of its own, which gives libdw's frames.
 void check_unwind_style(const std::string& list) {
-  for (const std::string_view style : split(list)) {
-    if (style != "libdw" && style != "libunwind")
-      fail("bad --unwind-style={}: it is libdw or libunwind", style);
-  }
+  for (const std::string_view style : split(list)) one_of("unwind-style", style, {"libdw", "libunwind"});
   if (!list.starts_with("libdw"))
     throw Unsupported(
         fmt::format("--unwind-style={} is not supported: ptscript unwinds as libdw does", list));
@@ -220,7 +216,7 @@ int script(const Arguments& arguments) {
   Options options = input_options(chosen.input);
   for (const auto& group :
        {sample_options, line_options, recorded_options, selection_options, record_options}) {
-    std::ranges::move(group(chosen), std::back_inserter(options));
+    append(options, group(chosen));
   }
   report::Scope scope;
   options.push_back(call_option(scope));

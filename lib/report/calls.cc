@@ -47,14 +47,27 @@ void print_rows(Lines& out, std::span<const Call> calls, const Pass& pass) {
   }
 }
 
-std::string resolution_of(const Pass& pass) {
+// Of a trace that has MTC packets, in nanoseconds; otherwise 0.
+uint64_t mtc_period_of(const Pass& pass) {
   const trace::Config& config = pass.config();
+  if (!config.has_mtc || config.tsc_per_crystal_d == 0) return 0;
+  return pass.nanoseconds_in(config.crystal_to_tsc(uint64_t{1} << config.mtc_shift));
+}
+
+std::string resolution_of(const Pass& pass) {
   if (!pass.timed()) return "none: the trace has no time";
-  if (config.has_cyc) return "a few cycles: the trace has cyc";
-  if (!config.has_mtc || config.tsc_per_crystal_d == 0)
+  if (pass.config().has_cyc) return "a few cycles: the trace has cyc";
+  if (mtc_period_of(pass) == 0)
     return "coarse: without mtc and cyc, the time is told only every few KiB of trace";
   return fmt::format("durations come in steps of about {} ns; record with -e intel_pt/cyc/ for finer ones",
-                     pass.nanoseconds_in(config.crystal_to_tsc(uint64_t{1} << config.mtc_shift)));
+                     mtc_period_of(pass));
+}
+
+// Calls that last only a few steps of the clock are ranked by where those steps happened to fall.
+void note_coarse_clock(const Call& median, const Pass& pass) {
+  constexpr uint64_t kFewSteps = 3;
+  if (pass.timed() && !pass.config().has_cyc && length_of(median, pass) <= kFewSteps * mtc_period_of(pass))
+    note("most of these calls are too short to rank by the trace's clock ({})", resolution_of(pass));
 }
 
 // By nearest rank.
@@ -117,6 +130,7 @@ void print_calls(const samples::Session& session, const CallsOptions& options) {
   if (options.summary) print_summary(out, whole, calls.size(), pass);
   if (options.slowest != 0) {
     sort_slowest_first(calls, pass);
+    note_coarse_clock(calls[calls.size() / 2], pass);
     out.append(options.summary ? "\n" : "");
     print_rows(out, std::span(calls).first(std::min<size_t>(options.slowest, calls.size())), pass);
   } else if (!options.summary && !options.explain) {
@@ -126,6 +140,7 @@ void print_calls(const samples::Session& session, const CallsOptions& options) {
     if (whole.empty())
       fail("no call of '{}' is whole, so there is none to compare with", options.scope.under->text);
     sort_slowest_first(whole, pass);
+    note_coarse_clock(whole[whole.size() / 2], pass);
     const uint64_t ordinal = options.scope.only_call.value_or(whole.front().ordinal);
     const auto chosen = std::ranges::find(calls, ordinal, &Call::ordinal);
     if (chosen == calls.end()) fail("there is no call {} of '{}'", ordinal, options.scope.under->text);

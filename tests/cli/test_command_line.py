@@ -47,6 +47,13 @@ class Mistakes(unittest.TestCase):
     def test_a_mistyped_option_gets_a_suggestion(self):
         self.check(["--call-trase"], "did you mean 'call-trace'")
 
+    def test_a_mistyped_command_gets_a_suggestion(self):
+        self.check(["cals", "main"], "did you mean 'calls'")
+
+    def test_help_is_a_command_too(self):
+        self.assertEqual(output_of(PTSCRIPT, "--help"), output_of(PTSCRIPT, "help"))
+        self.assertEqual(output_of(PTSCRIPT, "diff", "--help"), output_of(PTSCRIPT, "help", "diff"))
+
     def test_a_mistyped_field_gets_a_suggestion(self):
         self.check(["-F", "+Flags"], "did you mean 'flags'")
 

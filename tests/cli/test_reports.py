@@ -117,6 +117,10 @@ class Calls(unittest.TestCase):
     def test_the_summary_gives_the_clocks_step(self):
         self.assertIn("steps of about 333 ns", report("calls", errands(), "leaf", "--summary"))
 
+    def test_ranking_calls_that_are_shorter_than_that_step_gets_a_note(self):
+        self.assertIn("too short", ptscript("calls", "leaf", "--slowest=1", "-i", errands()).stderr)
+        self.assertEqual("", ptscript("calls", "leaf", "--slowest=1", "-i", errands("--cyc")).stderr)
+
     def test_a_trace_without_time_is_ranked_by_instructions(self):
         listed = calls(errands("--per-thread", "--tsc=0", "--mtc=0"), "recurse", "--slowest=2")
         self.assertEqual([(call.ordinal, call.time) for call in listed], [(1, "-"), (2, "-")])
