@@ -10,6 +10,7 @@ pages = [
   'ptscript-decode-log.5',
   'ptscript-differences.7',
   'ptscript-dlfilter.7',
+  'ptscript-errata.7',
   'ptscript-info.1',
   'ptscript-latency-tutorial.7',
   'ptscript-perf.1',

@@ -57,6 +57,13 @@ std::vector<AddressFilter> parse_filters(std::string text) {
   return filters;
 }
 
+// Whether the processor is one of these models of Intel's family 6.
+bool is_model(const recording::Recording& recording, std::initializer_list<int> models) {
+  return std::ranges::any_of(models, [&](int model) {
+    return recording.features().cpuid.starts_with(fmt::format("GenuineIntel,6,{},", model));
+  });
+}
+
 }  // namespace
 
 std::optional<Config> read_config(const recording::Recording& recording) {
@@ -97,7 +104,8 @@ std::optional<Config> read_config(const recording::Recording& recording) {
   config.power_events = (bits & kPowerEvents) != 0;
   config.events = (bits & kEventTrace) != 0;
   config.cyc_threshold = config.has_cyc && (bits & kCycThreshold) != 0;
-  config.fup_has_next_ip = recording.features().cpuid.starts_with("GenuineIntel,6,92,");
+  config.fup_has_next_ip = is_model(recording, {92});
+  config.cyc_hides_overflow = config.has_cyc && is_model(recording, {78, 94, 142, 158, 165, 166});
   if (const uint64_t mask = word(kMtcPeriodBits); mask != 0) {
     config.mtc_shift = ((bits & mask) >> std::countr_zero(mask)) & 15;
   }

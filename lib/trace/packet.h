@@ -61,6 +61,8 @@ struct Packet {
 
   bool operator==(const Packet&) const = default;
   bool carries_ip() const { return kind >= PacketKind::kTip && kind <= PacketKind::kFup; }
+  // These may come anywhere, even between packets that belong together.
+  bool tells_time() const { return kind >= PacketKind::kMtc && kind <= PacketKind::kCbr; }
 };
 
 const char* name_of(PacketKind kind);

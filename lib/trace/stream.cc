@@ -16,6 +16,10 @@ namespace {
 constexpr size_t kNowhere = std::string_view::npos;
 // perf pads a buffer to a multiple of 8 bytes.
 constexpr size_t kMaxPadding = 7;
+// Far more than a PSB+ takes.
+constexpr size_t kMaxPsbGroup = 256;
+// How often each byte of a snapshot may be compared in the search for an overlap.
+constexpr size_t kMaxComparisons = 64;
 
 size_t next_psb(Bytes bytes, size_t from) {
   if (from >= bytes.size()) return kNowhere;
@@ -25,6 +29,7 @@ size_t next_psb(Bytes bytes, size_t from) {
 
 // The TSC packet of the PSB+ that `bytes` begin with.
 std::optional<uint64_t> psb_tsc(Bytes bytes) {
+  bytes = bytes.first(std::min(bytes.size(), kMaxPsbGroup));
   for (PacketParser parser; !bytes.empty();) {
     const Packet packet = parser.parse(bytes);
     if (packet.kind == PacketKind::kTsc) return packet.payload;
@@ -65,12 +70,15 @@ Overlap find_overlap(Bytes earlier, Bytes later, bool has_tsc) {
     }
     return {later.size(), false};
   }
+  // Without time, the bytes alone tell. A trace that repeats itself all through would take quadratic time.
+  size_t budget = kMaxComparisons * earlier.size();
   for (size_t at = next_psb(earlier, 0); at != kNowhere; at = next_psb(earlier, at + 1)) {
-    const size_t length = earlier.size() - at;
-    if (length <= later.size() - first && std::ranges::equal(earlier.subspan(at, length - kMaxPadding),
-                                                             later.subspan(first, length - kMaxPadding))) {
-      return after_repeat(earlier, at, later, first);
-    }
+    if (earlier.size() - at > later.size() - first) continue;
+    const Bytes tail = earlier.subspan(at, earlier.size() - at - kMaxPadding);
+    const size_t same = std::ranges::mismatch(tail, later.subspan(first)).in1 - tail.begin();
+    if (same == tail.size()) return after_repeat(earlier, at, later, first);
+    if (same > budget) break;
+    budget -= same;
   }
   return {first, false};
 }
@@ -156,7 +164,7 @@ uint64_t Stream::find_psb(uint64_t position) const {
 std::optional<uint64_t> Stream::time_of_psb(uint64_t position) const {
   const size_t index = segment_at(position);
   if (index == segments_.size()) return std::nullopt;
-  std::array<uint8_t, 256> bytes;
+  std::array<uint8_t, kMaxPsbGroup> bytes;
   const std::optional<uint64_t> tsc = psb_tsc({bytes.data(), read(segments_[index], position, bytes)});
   return tsc ? std::optional(widen_tsc(*tsc, segments_[index].reference)) : std::nullopt;
 }
@@ -187,14 +195,15 @@ std::vector<Stream> make_streams(const recording::Recording& recording, const Co
   for (const machine::Truncation& truncation : machine.truncations()) {
     losses[config.per_cpu ? truncation.cpu : truncation.tid].insert(truncation.offset);
   }
+  std::map<uint64_t, const recording::IdIndex::Entry*> rings;
+  for (const recording::IdIndex::Entry& entry : recording.id_index()) rings.try_emplace(entry.index, &entry);
   std::vector<Stream> streams;
   for (const auto& [queue, buffers] : queues) {
     const recording::AuxBuffer& first = *buffers.front();
-    const auto ring = std::ranges::find(recording.id_index(), queue, &recording::IdIndex::Entry::index);
     // A sample says whose it is, which need not be whose its ring buffer is.
-    const bool by_index = first.sample && ring != recording.id_index().end();
-    Stream& stream = streams.emplace_back(recording, streams.size(), by_index ? ring->cpu : first.cpu,
-                                          by_index ? ring->tid : first.tid);
+    const recording::IdIndex::Entry* ring = first.sample ? rings[queue] : nullptr;
+    Stream& stream = streams.emplace_back(recording, streams.size(), ring != nullptr ? ring->cpu : first.cpu,
+                                          ring != nullptr ? ring->tid : first.tid);
     if (config.snapshot || config.in_samples) {
       append_snapshots(stream, buffers, recording, config);
     } else {

@@ -82,7 +82,7 @@ void Walker::follow_packets(uint64_t until) {
       follow_bits(packet.payload, packet.detail);
     } else if (packet.kind == PacketKind::kTip) {
       follow_to_indirect(packet);
-    } else if (packet.kind == PacketKind::kCyc && !counts_cycles) {
+    } else if (packet.kind == PacketKind::kCyc && !counts_cycles && reader_.previous() != PacketKind::kCyc) {
       if (s_.clock.on_cyc(packet)) on_time_told();
     } else {
       handle(packet);
@@ -158,7 +158,7 @@ bool Walker::take_deferred_tip(const Block& block) {
   for (;;) {
     const Block& block = *block_;
     const Exit exit = block.last.exit;
-    if (ends && leave_filter(block)) return;
+    if (ends && leave_filter(block, target)) return;
     if (exit == Exit::kReturn || exit == Exit::kIndirect || exit == Exit::kIndirectCall ||
         (exit == Exit::kInto && (ends || target >= trace_.machine().kernel_start()))) {
       walked_ += block.count;
@@ -251,11 +251,14 @@ bool Walker::fall_through(const Block& block) {
            Step::kClosing);
 }
 
-// With address filters, a direct branch out of the traced range ends the trace with a TIP.PGD.
-bool Walker::leave_filter(const Block& block) {
+// With address filters, a direct branch out of the traced range ends the trace with a TIP.PGD. `named` is the
+// packet's address, if it has one. perf goes by the filters alone, and so needs to recognize their files.
+bool Walker::leave_filter(const Block& block, uint64_t named) {
+  if (block.last.exit > Exit::kCall) return false;
   const uint64_t after = s_.ip + block.size;
-  const uint64_t target = after + block.last.displacement;
-  if (block.last.exit > Exit::kCall || config_.filters.empty() || is_traced(target)) return false;
+  const bool falls_out = safe() && block.last.exit == Exit::kConditional && named == after;
+  const uint64_t target = falls_out ? after : after + block.last.displacement;
+  if (safe() && named != 0 ? target != named : config_.filters.empty() || is_traced(target)) return false;
   walked_ += block.count;
   if (block.last.exit == Exit::kCall) push_call(block, after);
   settle_time();

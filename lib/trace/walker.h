@@ -52,7 +52,7 @@ class Walker {
   bool fall_through(const code::Block& block);
   bool take_deferred_tip(const code::Block& block);
   void take_indirect(const code::Block& block, uint64_t target, code::Flags ending);
-  bool leave_filter(const code::Block& block);
+  bool leave_filter(const code::Block& block, uint64_t named);
   bool is_traced(uint64_t ip) const;
   bool check_for_loop();
   void go(const code::Block& from, bool taken, uint64_t ip);
@@ -68,6 +68,7 @@ class Walker {
   bool absorb(const Packet& packet);
   void note_mode(const Packet& packet);
   void on_fup(const Packet& packet, bool bound);
+  bool hides_overflow(const Packet& cyc) const;
   void on_async(Event event, bool aborted, unsigned traits);
   bool bind_fup(uint16_t kind);
   Event take_announced();
@@ -92,6 +93,7 @@ class Walker {
 
   // walker_sync.cc
   void on_psb();
+  void resume_at_psb();
   void seek_psb();
   void seek_ip(const Packet& packet);
   bool read_psb_group(bool in_sync, uint64_t& ip);
@@ -101,6 +103,7 @@ class Walker {
   void restart(uint16_t cause);
   void seek_window();
   void on_overflow();
+  void resume_at(uint64_t ip, unsigned traits);
   void fail(ErrorCode error, Sync sync, unsigned traits = 0);
   void fail_at(const code::Block& block);
 
@@ -147,7 +150,8 @@ class Walker {
   size_t step_index() const { return out_ - steps_; }
   // Whether a packet that absorb() took has ended whatever sequence it came in.
   bool interrupts(const Packet& packet) const {
-    return packet.kind == PacketKind::kOvf || packet.kind == PacketKind::kBad || s_.sync >= Sync::kNeedsPsb;
+    return packet.kind == PacketKind::kOvf || packet.kind == PacketKind::kBad || s_.sync >= Sync::kNeedsPsb ||
+           (packet.kind == PacketKind::kCyc && hides_overflow(packet));
   }
   bool safe() const { return options_.recovery == Recovery::kSafe; }
 

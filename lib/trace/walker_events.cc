@@ -107,6 +107,10 @@ void Walker::handle(const Packet& packet) {
 bool Walker::absorb(const Packet& packet) {
   switch (packet.kind) {
     case kCyc:
+      if (hides_overflow(packet)) {
+        on_overflow();
+        return true;
+      }
       if (options_.cycles) s_.cycles.on_cyc(packet.payload, s_.tracing);
       if (s_.clock.on_cyc(packet)) on_time_told();
       s_.time_pending = true;
@@ -166,6 +170,16 @@ bool Walker::absorb(const Packet& packet) {
   }
 }
 
+// Erratum SKD007. An OVF after the first byte of a long CYC reads as the end of that, and one more CYC.
+bool Walker::hides_overflow(const Packet& cyc) const {
+  if (!config_.cyc_hides_overflow || !safe() || reader_.previous() != kCyc || cyc.size != 1) return false;
+  std::array<uint8_t, 3> bytes{};
+  const Segment& segment = reader_.segment();
+  if (reader_.position() < segment.position + bytes.size()) return false;
+  stream_->read(segment, reader_.position() - bytes.size(), bytes);
+  return (bytes[0] & 7) == 7 && bytes[1] == 0x02 && bytes[2] == 0xf3;
+}
+
 // For MODE.Exec, PIP and MODE.TSX.
 void Walker::note_mode(const Packet& packet) {
   if (packet.kind == kModeTsx) {
@@ -185,7 +199,16 @@ void Walker::note_mode(const Packet& packet) {
 
 // Claims the next packet, if it is a FUP, for an event of this kind.
 bool Walker::bind_fup(uint16_t kind) {
-  if (reader_.ahead().next().kind != kFup) return false;
+  Lookahead ahead = reader_.ahead();
+  size_t between = 0;
+  Packet next = ahead.next();
+  for (; safe() && next.tells_time(); next = ahead.next()) between++;
+  if (next.kind != kFup) return false;
+  for (; between != 0; between--) {
+    const Packet time = reader_.next();
+    absorb(time);
+    if (interrupts(time)) return true;
+  }
   s_.announced.event.kinds |= kind;
   const bool aborts = kind == Event::kTransaction && (s_.announced.transaction & kTransactionAbort) != 0;
   on_fup(reader_.next(), !aborts);
@@ -195,20 +218,20 @@ bool Walker::bind_fup(uint16_t kind) {
 void Walker::on_fup(const Packet& packet, bool bound) {
   if (packet.detail == 0) return;
   const uint64_t ip = s_.last_ip.take(packet);
+  const bool ends_transaction =
+      (s_.announced.event.kinds & Event::kTransaction) != 0 && s_.announced.transaction != kInTransaction;
   const bool walks = config_.branches && s_.tracing && options_.quick == 0;
   if (!walks) {
     move_to(ip);
   } else if (!follow_to(ip)) {
+    if (ends_transaction && safe()) note_mode({kModeTsx});
     return;
   }
   s_.last_block = nullptr;
   const bool announced = s_.announced.event.kinds != 0;
   const unsigned traits = options_.quick != 0 ? Step::kInstruction : 0;
   if (std::exchange(s_.overflowed, false) && !s_.tracing && !announced) {
-    s_.tracing = true;
-    settle_time();
-    transfer(nowhere(), ip, flag::kBranch | flag::kTraceBegin, 0);
-    if (options_.quick != 0) report({}, here(), 0, traits);
+    resume_at(ip, traits);
   } else if (bound || !config_.branches || !s_.tracing || (s_.announced.event.kinds & Event::kMwait) != 0) {
     if (announced || options_.quick != 0) report_announced(traits);
   } else {
@@ -272,7 +295,8 @@ void Walker::on_async(Event event, bool aborted, unsigned traits) {
       if (packet.kind != kTipPgd) s_.tracing = true;
       if (options_.quick != 0 && target != 0) report({}, here(), 0, Step::kInstruction);
       return;
-    } else if (packet.kind == kTsc || packet.kind == kTma || packet.kind == kTraceStop || !absorb(packet)) {
+    } else if (((packet.kind == kTsc || packet.kind == kTma) && !safe()) || packet.kind == kTraceStop ||
+               !absorb(packet)) {
       reader_.unread(packet);
       return fail(ErrorCode::kMismatch, Sync::kNeedsIp);
     } else if (interrupts(packet)) {

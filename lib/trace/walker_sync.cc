@@ -10,12 +10,23 @@ namespace {
 using enum PacketKind;
 namespace flag = code::flag;
 
+// Whether a packet says something of where the flow is, or of whether it is traced.
+bool is_flow(PacketKind kind) {
+  return kind <= kFup || kind == kPsb || kind == kOvf || kind == kTraceStop || kind >= kBad;
+}
+
+PacketKind next_flow(Lookahead& ahead) {
+  for (;;) {
+    if (const PacketKind kind = ahead.next().kind; is_flow(kind)) return kind;
+  }
+}
+
 // The FUP of a PSB+ that says where tracing stands. `ahead` is just past the PSB.
 std::optional<Packet> find_psb_fup(Lookahead ahead) {
   std::optional<Packet> fup;
   for (Packet packet = ahead.next(); packet.kind != kPsbEnd; packet = ahead.next()) {
-    const bool status = (packet.kind >= kMtc && packet.kind <= kCbr) || packet.kind == kMnt ||
-                        (packet.kind >= kModeExec && packet.kind <= kVmcs);
+    const bool status =
+        packet.tells_time() || packet.kind == kMnt || (packet.kind >= kModeExec && packet.kind <= kVmcs);
     if (status) continue;
     if (packet.kind != kFup || fup || packet.detail == 0) return std::nullopt;
     fup = packet;
@@ -24,7 +35,7 @@ std::optional<Packet> find_psb_fup(Lookahead ahead) {
   for (int i = 0; fup && i < 6; i++) {
     const PacketKind kind = ahead.next().kind;
     if (kind == kTipPge) return std::nullopt;
-    if (kind <= kFup || kind == kPsb || kind == kOvf || kind == kTraceStop || kind >= kBad) break;
+    if (is_flow(kind)) break;
   }
   return fup;
 }
@@ -32,11 +43,19 @@ std::optional<Packet> find_psb_fup(Lookahead ahead) {
 // Whether a FUP that `ahead` is just past is the source of a branch.
 bool precedes_tip(Lookahead ahead) {
   for (;;) {
-    const PacketKind kind = ahead.next().kind;
-    if (kind != kMtc && kind != kCyc && kind != kCbr && kind != kPip && kind != kModeExec && kind != kVmcs) {
-      return kind == kTip || kind == kTipPgd;
-    }
+    const Packet packet = ahead.next();
+    if (!packet.tells_time() && packet.kind != kPip && packet.kind != kModeExec && packet.kind != kVmcs)
+      return packet.kind == kTip || packet.kind == kTipPgd;
   }
+}
+
+// Whether what follows shows that tracing is off here.
+bool is_off(Lookahead ahead) {
+  const PacketKind kind = next_flow(ahead);
+  if (kind != kPsb) return kind == kTipPge;
+  Packet packet = ahead.next();
+  while (packet.kind != kPsbEnd && !is_flow(packet.kind)) packet = ahead.next();
+  return packet.kind == kPsbEnd;
 }
 
 }  // namespace
@@ -58,7 +77,9 @@ WalkState Walker::cold_state(const Trace& trace, const Stream& stream, uint64_t 
 void Walker::on_psb() {
   s_.psb_position = reader_.position() - kPsbBytes.size();
   const std::optional<Packet> fup = config_.branches ? find_psb_fup(reader_.ahead()) : std::nullopt;
+  if (fup && safe() && !s_.tracing) return resume_at_psb();
   if (fup) {
+    if (safe()) s_.last_ip = {0, true};  // perf resets it only after it has walked to the FUP
     const uint64_t ip = s_.last_ip.take(*fup);
     if (ip != s_.ip) {
       if (!follow_to(ip)) return;
@@ -68,6 +89,19 @@ void Walker::on_psb() {
   uint64_t ip = 0;
   if (!read_psb_group(true, ip)) return;
   report_psb(origin_at(ip), false);
+}
+
+// A PSB+ says that tracing is on, and no packet has said where it began. So there is nowhere to walk from.
+void Walker::resume_at_psb() {
+  s_.sync = Sync::kNeedsIp;
+  move_to(0);
+  seek_ip({kPsb});
+  if (s_.sync != Sync::kFollowing) return;
+  s_.tracing = false;
+  // The FUP that ends an overflow may still come.
+  Lookahead ahead = reader_.ahead();
+  s_.overflowed = s_.overflowed && next_flow(ahead) == kFup && !precedes_tip(ahead);
+  if (!s_.overflowed) resume_at(s_.ip, 0);
 }
 
 void Walker::seek_psb() {
@@ -155,6 +189,10 @@ void Walker::seek_ip(const Packet& packet) {
     if (packet.kind == kTipPge) begin_tracing();
     if (packet.kind != kFup) s_.tracing = packet.kind != kTipPgd;
     const uint64_t ip = s_.last_ip.can_expand(packet) ? s_.last_ip.take(packet) : s_.ip;
+    if (std::exchange(s_.overflowed, false) && packet.kind == kTipPgd) {
+      s_.sync = Sync::kFollowing;
+      return;
+    }
     if (ip == 0) {
       // The periods of time begin afresh after it.
       if (packet.kind == kTipPgd && options_.ticks) push(nowhere(), *block_, 0, flag::kTraceEnd, 0);
@@ -248,8 +286,21 @@ void Walker::on_overflow() {
   if (options_.ticks) add_tick();
   s_.in_transaction = s_.tracing = false;
   adopt_mode(s_.next_mode);
-  fail(ErrorCode::kOverflow, Sync::kFollowing);
+  // Errata SKD010 and APL11: that packet may be missing, or a TIP.PGD may come first.
+  Lookahead ahead = reader_.ahead();
+  const PacketKind next = next_flow(ahead);
+  const bool is_lost = safe() && options_.quick == 0 && (next == kTnt || next == kTip || next == kTipPgd);
+  fail(ErrorCode::kOverflow, is_lost ? Sync::kNeedsIp : Sync::kFollowing);
   s_.overflowed = true;
+}
+
+// Tracing turns out to be on, without a TIP.PGE.
+void Walker::resume_at(uint64_t ip, unsigned traits) {
+  if (safe() && config_.branches && is_off(reader_.ahead())) return;  // errata APL12 and BDM70
+  s_.tracing = true;
+  settle_time();
+  transfer(nowhere(), ip, flag::kBranch | flag::kTraceBegin, 0);
+  if (options_.quick != 0) report({}, here(), 0, traits);
 }
 
 // The branch that ends `block` is not the kind that the trace tells of.
