@@ -16,6 +16,9 @@ inline int status_of(const samples::Session& session) {
 // Runs one, and turns whatever it throws into a message and an exit status.
 int run(const std::function<int(const Arguments&)>& command, const Arguments& arguments);
 
+// Runs the one that the first argument names, or else script.
+int dispatch(const Arguments& arguments);
+
 int script(const Arguments& arguments);
 int baseline(const Arguments& arguments);
 int diff(const Arguments& arguments);

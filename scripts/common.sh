@@ -20,6 +20,20 @@ compile() {
   ninja -C "$build" "$@" >&2
 }
 
+# compile_sanitized SANITIZERS TARGET... builds with Clang, in a folder that it names in $sanitized. Run the
+# programs under `setarch -R`: the run-times do not know the address spaces of kernels that randomize more bits.
+compile_sanitized() {
+  need build simulate test
+  sanitized=$build-${1//,/-}
+  local fuzz=false
+  [[ $1 != *address* ]] || fuzz=true
+  [[ -e $sanitized/build.ninja ]] || CXX='ccache clang++' meson setup "$sanitized" "$root" \
+    -Db_sanitize="$1" -Db_lundef=false -Dfuzz=$fuzz -Doptimization=1 -Dwerror=true >&2
+  ninja -C "$sanitized" "${@:2}" >&2
+  # An abort cannot be taken for one of our exit statuses.
+  export {A,T,UB}SAN_OPTIONS=abort_on_error=1:halt_on_error=1:print_stacktrace=1
+}
+
 ptsim() { "$build/tests/sim/ptsim" "$@"; }
 
 # The simulator's option to trace only the main function of a position-independent program.

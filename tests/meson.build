@@ -21,3 +21,5 @@ test(
 )
 
 subdir('sim')
+
+subdir('fuzz')

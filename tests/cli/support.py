@@ -26,8 +26,12 @@ PROGRAMS = ROOT / "tests/programs"
 # The path of a perf that is to take ptscript's place, to show that the tests expect what perf prints.
 REFERENCE = os.environ.get("PTSCRIPT_REFERENCE")
 
-WORK = Path(tempfile.mkdtemp(prefix="ptscript-tests-"))
-atexit.register(shutil.rmtree, WORK, ignore_errors=True)
+# A folder in which to leave all that the tests made.
+KEEP = os.environ.get("PTSCRIPT_KEEP")
+
+WORK = Path(tempfile.mkdtemp(prefix="ptscript-tests-", dir=KEEP))
+if not KEEP:
+    atexit.register(shutil.rmtree, WORK, ignore_errors=True)
 
 # No build-id cache and no configuration of the user's.
 ENVIRONMENT = os.environ | {"HOME": str(WORK), "DEBUGINFOD_URLS": "", "LC_ALL": "C"}

@@ -1,0 +1,38 @@
+// libFuzzer's entry points. PTSCRIPT_FUZZ names the target.
+#include "targets.h"
+
+#include <cstdlib>
+
+namespace {
+
+using namespace ptscript::fuzz;
+
+struct Target {
+  std::string_view name;
+  void (*run)(Input);
+};
+
+constexpr std::array kTargets = {
+    Target{"recording", recording}, Target{"walk", walk},       Target{"elf", elf},
+    Target{"frames", frames},       Target{"btf", bpf},         Target{"jitdump", jitdump},
+    Target{"baseline", baseline},   Target{"options", options},
+};
+
+const Target* chosen = nullptr;
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer chooses the names.
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  const char* name = std::getenv("PTSCRIPT_FUZZ");
+  chosen = std::ranges::find(kTargets, name != nullptr ? name : "", &Target::name);
+  require(chosen != kTargets.end(), "PTSCRIPT_FUZZ names a target");
+  set_up();
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  chosen->run(Input({data, size}));
+  return 0;
+}
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "harness.h"
+
+namespace ptscript::fuzz {
+
+// These run whole commands: commands.cc.
+void recording(Input input);
+void walk(Input input);
+void baseline(Input input);
+void options(Input input);
+
+// These call one parser, and ask it all that it can answer: parsers.cc.
+void elf(Input input);
+void frames(Input input);
+void bpf(Input input);
+void jitdump(Input input);
+
+}  // namespace ptscript::fuzz
