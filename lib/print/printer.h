@@ -148,7 +148,8 @@ class Printer {
   // Copies whole strides, and at least `least` bytes, so it reads and writes past both ends.
   [[gnu::always_inline]] static char* put(char* to, const char* from, size_t size,
                                           size_t least = kLeastCopy) {
-    using Stride = char __attribute__((vector_size(kStride), aligned(1), may_alias));
+    // Clang heeds the alignment only in this place.
+    using Stride [[gnu::aligned(1), gnu::may_alias]] = char __attribute__((vector_size(kStride)));
     size_t done = 0;
     const auto copy = [&] {
       *reinterpret_cast<Stride*>(to + done) = *reinterpret_cast<const Stride*>(from + done);
