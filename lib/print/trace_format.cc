@@ -138,6 +138,10 @@ void add_fields(tep_event& event, const tep_print_arg* argument, TracePiece& pie
       piece.needs_all |= argument->op.op == std::string_view("[");
       add_fields(event, argument->op.left, piece);
       return add_fields(event, argument->op.right, piece);
+    case TEP_PRINT_FUNC:
+      for (const tep_print_arg* one = argument->func.args; one != nullptr; one = one->next)
+        add_fields(event, one, piece);
+      return;
     default:
       piece.needs_all = true;
   }

@@ -15,6 +15,7 @@ recording = declare_dependency(
     'record_stream.cc',
     'recording.cc',
     'round_queue.cc',
+    'safe_format.cc',
     'sample.cc',
     'trace_events.cc',
     'tracing_data.cc',

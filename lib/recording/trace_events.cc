@@ -5,10 +5,17 @@
 #include <cstdlib>
 #include <new>
 
+#include "recording/safe_format.h"
+
 namespace ptscript::recording {
 namespace {
 
-constexpr int kLargestRecord = 1 << 16;
+// The size in the data is that of perf's own long. The page header has the kernel's.
+int long_size_of(const TracingData& data) {
+  const std::string& header = data.header_page;
+  const size_t size = header.find("size:", header.find("commit;"));
+  return (size != std::string::npos ? header[size + 5] - '0' : data.long_size) == 4 ? 4 : 8;
+}
 
 // Calls `visit` for each line that is a number, a separator and some text.
 template <class Visit>
@@ -30,11 +37,8 @@ TraceEvents::TraceEvents(const TracingData& data) : data_(data), handle_(tep_all
   tep_set_flag(handle_, TEP_NSEC_OUTPUT);
   tep_set_file_bigendian(handle_, data.order == std::endian::big ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
   tep_set_page_size(handle_, static_cast<int>(data.page_size));
-  // The size in the data is that of perf's own long. The page header has the kernel's.
-  std::string header = data.header_page;
-  const bool parsed = tep_parse_header_page(handle_, header.data(), header.size(), data.long_size) == 0;
-  const int long_size = parsed && !header.empty() ? tep_get_header_page_size(handle_) : data.long_size;
-  tep_set_long_size(handle_, long_size == 4 ? 4 : 8);
+  tep_set_long_size(handle_, long_size_of(data));
+  add_safe_functions(handle_);
 }
 
 TraceEvents::~TraceEvents() {
@@ -53,16 +57,12 @@ void TraceEvents::prepare_to_print() {
 }
 
 tep_event* TraceEvents::parse(const std::string& system, const std::string& format) {
+  const std::optional<std::string> safe = safe_format(format, tep_get_long_size(handle_));
   tep_event* event = nullptr;
-  if (tep_parse_format(handle_, &event, format.data(), format.size(), system.c_str()) != 0 ||
-      event == nullptr)
+  // A bprint event, which perf cannot record, takes its format from each sample.
+  if (!safe || tep_parse_format(handle_, &event, safe->data(), safe->size(), system.c_str()) != 0 ||
+      event == nullptr || (event->flags & TEP_EVENT_FL_ISBPRINT) != 0) {
     return nullptr;
-  for (const tep_format_field* field : {event->format.common_fields, event->format.fields}) {
-    for (; field != nullptr; field = field->next) {
-      if (field->offset < 0 || field->offset > kLargestRecord || field->size < 0 ||
-          field->size > kLargestRecord)
-        return nullptr;
-    }
   }
   const tep_format_field* type = tep_find_common_field(event, "common_type");
   return type != nullptr && type->offset == 0 && type->size == 2 ? event : nullptr;
@@ -70,12 +70,17 @@ tep_event* TraceEvents::parse(const std::string& system, const std::string& form
 
 std::string TraceEvents::print(const tep_event& event, Bytes raw, int32_t cpu) {
   // The library trusts the offsets and lengths in a record. Each has 16 bits, and they may add up.
-  padded_.resize(size_t{4} * kLargestRecord);
+  padded_.resize(size_t{4} << 16);
   std::ranges::copy(raw, padded_.begin());
   const bool big = data_.order == std::endian::big;
   padded_[big ? 0 : 1] = event.id >> 8;
   padded_[big ? 1 : 0] = event.id;
-  tep_record record{.size = static_cast<int>(raw.size()), .data = padded_.data(), .cpu = std::max(cpu, 0)};
+  // A field of no size is the rest of the record, which must then reach it.
+  int size = static_cast<int>(raw.size());
+  for (const tep_format_field* field : {event.format.common_fields, event.format.fields}) {
+    for (; field != nullptr; field = field->next) size = std::max(size, field->size == 0 ? field->offset : 0);
+  }
+  tep_record record{.size = size, .data = padded_.data(), .cpu = std::max(cpu, 0)};
   trace_seq sequence;
   trace_seq_init(&sequence);
   tep_print_event(handle_, &sequence, &record, "%s", TEP_PRINT_INFO);

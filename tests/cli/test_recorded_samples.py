@@ -148,6 +148,42 @@ class Tracepoints(support.PerfAgrees):
         self.assertEqual([r"a\x0ab\x1b"], self.texts(ticks('"%s", __get_str(name)', (0, b"a\nb\x1b", 0))))
 
 
+class UnsafeFormats(unittest.TestCase):
+    """libtraceevent alone dies of these."""
+
+    def text(self, print_format, count=0):
+        return support.script(ticks(print_format, (count, b"ab", 12)), "-F", "trace:trace").rstrip("\n")
+
+    def test_division_by_zero(self):
+        self.assertEqual("0 12 0", self.text('"%d %d %d", 5 / REC->count, REC->where % REC->count, 1 / HZ'))
+
+    def test_divisions_go_from_left_to_right(self):
+        self.assertEqual("1 9", self.text('"%d %d", REC->where / 2 / 4, REC->where * 3 / 4'))
+
+    def test_a_length_or_index_beyond_any_record_counts_as_zero(self):
+        text = (
+            '"<%s%s%.*s> %d", __print_hex(REC->where, REC->count), __print_array(REC->where, REC->count, 8)'
+        )
+        text += ", REC->count, __get_str(name), REC->where[REC->count]"
+        for count in (-1, 1 << 28):
+            self.assertEqual("<> 12", self.text(text, count))
+
+    def test_an_index_at_the_end_of_a_choice(self):
+        self.assertEqual("12", self.text('"%d", REC->count ? 1 : REC->where[0]'))
+
+    def test_a_damaged_format_gives_a_list_of_the_fields(self):
+        for text in (
+            '"%s", __print_flags(REC->absent, "|", { 1, "A" })',
+            '"%s", __get_cpumask(absent)',
+            '"%s", __print_hex((u8 *)REC->where, 4)',
+            '"%d", REC->where[0][0]',
+            '"%999999999d", 1',
+            '"%d", sizeof(',
+            '"%d", ' + "(" * 100_000,
+        ):
+            self.assertEqual("[FAILED TO PARSE] count=0 name=ab where=0xc", self.text(text), text[:60])
+
+
 class Plugins(unittest.TestCase):
     def test_a_plugin_sees_the_samples_in_order_on_any_number_of_threads(self):
         source = """
