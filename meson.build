@@ -15,14 +15,15 @@ if cxx.get_id() == 'gcc'
   add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
 endif
 
+# The sanitizers' run-time is not ready when the loader chooses among versions of a function.
 if get_option('b_sanitize') != 'none'
-  # The sanitizers' run-time is not ready when the loader chooses among versions of a function.
   add_project_arguments('-DPTSCRIPT_SANITIZED', language: 'cpp')
-  # A finding ends the run and names its line. The assertions see an index past a span's end but inside its buffer.
-  add_project_arguments('-fno-sanitize-recover=all', '-g1', '-D_GLIBCXX_ASSERTIONS', language: 'cpp')
 endif
 if get_option('fuzz')
-  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+  # A finding ends the run, and names its line.
+  add_project_arguments('-fno-sanitize-recover=all', '-g1', language: 'cpp')
+  # These assertions see an index that is past a span's end but still inside its buffer.
+  add_project_arguments('-D_GLIBCXX_ASSERTIONS', '-fsanitize=fuzzer-no-link', language: 'cpp')
 endif
 
 fmt = dependency('fmt')

@@ -20,15 +20,15 @@ compile() {
   ninja -C "$build" "$@" >&2
 }
 
-# compile_sanitized SANITIZERS TARGET... builds with Clang, in a folder that it names in $sanitized. Run the
-# programs under `setarch -R`: the run-times do not know the address spaces of kernels that randomize more bits.
+# compile_sanitized SANITIZERS TARGET... builds in a folder that it names in $sanitized. Run the programs under
+# `setarch -R`: the run-times do not know the address spaces of kernels that randomize more bits.
 compile_sanitized() {
   need build simulate test
   sanitized=$build-${1//,/-}
-  local fuzz=false
-  [[ $1 != *address* ]] || fuzz=true
-  [[ -e $sanitized/build.ninja ]] || CXX='ccache clang++' meson setup "$sanitized" "$root" \
-    -Db_sanitize="$1" -Db_lundef=false -Dfuzz=$fuzz -Doptimization=1 -Dwerror=true >&2
+  local setup=(meson setup "$sanitized" "$root" -Db_sanitize="$1" -Doptimization=1)
+  # This one build serves for fuzzing too, and shows that Clang has no warnings.
+  [[ $1 != *address* ]] || setup=(env CXX='ccache clang++' "${setup[@]}" -Dfuzz=true -Db_lundef=false -Dwerror=true)
+  [[ -e $sanitized/build.ninja ]] || "${setup[@]}" >&2
   ninja -C "$sanitized" "${@:2}" >&2
   # An abort cannot be taken for one of our exit statuses.
   export {A,T,UB}SAN_OPTIONS=abort_on_error=1:halt_on_error=1:print_stacktrace=1

@@ -97,7 +97,7 @@ def main() -> int:
     if options.words:
         cases = [case for case in cases if any(word in case.id() for word in options.words)]
     elif not options.reference:
-        jobs.append(functools.partial(run_catch2, support.BUILD / "tests/unit"))
+        jobs.append(functools.partial(run_catch2, support.TESTED / "tests/unit"))
     jobs.extend(functools.partial(run_python, batch) for batch in batches(cases))
 
     counts: collections.Counter[str] = collections.Counter()

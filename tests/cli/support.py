@@ -19,7 +19,10 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PTSCRIPT_BUILD", ROOT / "build")).resolve()
-PTSCRIPT = Path(os.environ.get("PTSCRIPT_PROGRAM", BUILD / "cmd/ptscript"))
+# A build with sanitizers, whose programs are to be tested in place of BUILD's.
+SANITIZED = os.environ.get("PTSCRIPT_SANITIZED")
+TESTED = Path(SANITIZED or BUILD)
+PTSCRIPT = TESTED / "cmd/ptscript"
 PTSIM = BUILD / "tests/sim/ptsim"
 PROGRAMS = ROOT / "tests/programs"
 

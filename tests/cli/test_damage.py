@@ -10,7 +10,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from support import PTSCRIPT, capture, compile_program, encode, ptscript, run, scratch
+from support import PTSCRIPT, SANITIZED, capture, compile_program, encode, ptscript, run, scratch
 
 COMMANDS = (
     "--itrace=be",
@@ -50,7 +50,7 @@ class Damage(unittest.TestCase):
             source, command = chance.choice(sources), chance.choice(COMMANDS)
             copy.write_bytes(damaged(source.read_bytes(), chance))
             with self.subTest(seed=seed, source=str(source), command=command):
-                limits = ("prlimit", f"--data={2 << 30}", "--cpu=10")
+                limits = () if SANITIZED else ("prlimit", f"--data={2 << 30}", "--cpu=10")
                 result = run(*limits, PTSCRIPT, *command.split(), "-i", copy, stdout=subprocess.DEVNULL)
                 self.assertIn(result.returncode, (0, 1, 2), result.stderr)
                 self.assertNotIn("out of memory", result.stderr)

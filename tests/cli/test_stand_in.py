@@ -9,7 +9,7 @@ import support
 from support import PerfAgrees, compile_program, run, scenario, scratch, without_margins
 from test_dlfilter import needs_header
 
-STAND_IN = support.BUILD / "cmd/ptscript-perf"
+STAND_IN = support.TESTED / "cmd/ptscript-perf"
 
 LOOP = """
     code app

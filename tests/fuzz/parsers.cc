@@ -1,9 +1,11 @@
 // The targets that call one parser, and ask it all that it can answer.
 #include "base/messages.h"
+#include "base/text.h"
 #include "binary/bpf_object.h"
 #include "binary/landing_pads.h"
 #include "binary/library.h"
-#include "binary/text_file.h"
+#include "print/trace_format.h"
+#include "recording/trace_events.h"
 #include "targets.h"
 #include "unwind/unwinder.h"
 
@@ -63,7 +65,7 @@ class FramesImage : public binary::Image {
  public:
   FramesImage(Input& input, uint16_t machine) : Image(binary::ImageKind::file, {}), machine_(machine) {
     for (size_t i = 0; i < sections_.size(); i++) {
-      const Bytes part = binary::bytes_of(input.part());
+      const Bytes part = bytes_of(input.part());
       if (part.size() < 4) continue;
       blocks_[i].assign(part.begin() + 4, part.end());
       sections_[i] = {blocks_[i], ByteReader(part, "an address").u32()};
@@ -98,6 +100,24 @@ constexpr std::array kProcessors = {
 
 }  // namespace
 
+void tracepoint(Input input) {
+  const std::string system = input.one_of(std::array{"system", "ftrace"}), format(input.part());
+  const Bytes raw = bytes_of(input.rest());
+  const recording::TracingData data{};
+  recording::TraceEvents library(data);
+  const tep_event* event = library.parse(system, format);
+  if (event == nullptr) return;
+  library.print(*event, raw, 0);
+  unsigned id = UINT16_MAX;
+  const auto parse_piece = [&](const std::string& line) {
+    return library.parse("piece", fmt::format("name: piece\nID: {}\n{}\nprint fmt: {}\n", id--,
+                                              print::fields_in(format), line));
+  };
+  for (const print::TracePiece& piece : print::cut_into_pieces(*event, format, parse_piece)) {
+    if (piece.event != nullptr) library.print(*piece.event, raw, 0);
+  }
+}
+
 void elf(Input input) {
   enum Role : uint8_t { kProgram, kKernel, kModule };
   const Role role = input.one_of(std::array{kProgram, kKernel, kModule});
@@ -116,7 +136,7 @@ void frames(Input input) {
   const FramesImage image(input, abi.machine);
   machine::Mapper mapper;
   const machine::ThreadView thread{.user = mapper.map({}, {.end = kStack, .image = &image})};
-  const Bytes stack = binary::bytes_of(input.rest());
+  const Bytes stack = bytes_of(input.rest());
 
   const unwind::Tables tables(processor.order);
   unwind::Unwinder unwinder(tables);

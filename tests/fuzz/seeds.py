@@ -16,11 +16,13 @@ LARGEST = 24 << 10
 
 # The walk target fills the runs of 0xa5 with its own code and packets.
 ROOM = "".join(f"{name}: .fill 64, 1, 0xa5\n" for name in ("first", "second", "longjmp", "last"))
-KERNEL_ROOM = "".join(f"{name}: .fill 64, 1, 0xa5\n" for name in ("entry", "__switch_to", "__x86_return_thunk"))
+KERNEL_ROOM = "".join(
+    f"{name}: .fill 64, 1, 0xa5\n" for name in ("entry", "__switch_to", "__x86_return_thunk")
+)
 PACKETS = "raw " + "a5" * 1024
 WALK_SETUPS = {
     "cpus": f"""record cyc ptw pwr_evt event cpus=2
-        event loads:upp pebs fields=period,addr,weight,iregs,brstack,data_src,transaction,callchain iregs=0x103
+        event loads pebs fields=period,addr,weight,iregs,brstack,data_src,transaction,callchain iregs=0x103
         code app\n{ROOM}end
         exec app; fork 100/101; {PACKETS}; wait 2000; switch 100/101; wait 2000; mmap app at=0x401040""",
     "thread": f"record per-thread noretcomp\ncode app\n{ROOM}end\nfilter first last\nexec app; {PACKETS}",
@@ -70,6 +72,16 @@ LINKS = (
     "-fuse-ld=mold -s",
 )
 
+# For the fields of the tests' tracepoint.
+PRINT_FORMATS = (
+    b'"%*d %.*s %lu", REC->count, -1, 2, __get_str(name), REC->where / (REC->count % 2) * sizeof(long)',
+    b'"%s %s", __print_hex(__get_dynamic_array(name), __get_dynamic_array_len(name)), __get_bitmask(name)',
+    b'"%s %d", __print_array((REC)->where, REC->count, 4), !REC->count ? ~1 : ((u8 *)REC->where)[REC->count]',
+    b'"%s" "%s", __print_symbolic(REC->count, { 1 << 2, "a" }, { -1, ((void *)0) }), __get_cpumask(name)',
+    b'"%pS %pI4 %pM %pISpc %*ph", REC->where, REC->count, REC->where, __get_sockaddr(name), 2, REC->name',
+    b'"%d %s", __builtin_expect((REC->count >= 1 && other(2)), 0), __print_flags(1, "|", { A | 2, "b" })',
+)
+
 
 def call(*command: object, text: str = "") -> bytes:
     return subprocess.check_output([str(word) for word in command], input=text.encode())
@@ -79,7 +91,9 @@ def sections_of(elf: bytes) -> dict[bytes, tuple[int, bytes]]:
     """The address and the bytes of each section of a little-endian file."""
     wide = elf[4] == 2
     table, size, count, names = struct.unpack_from("<40xQ10xHHH" if wide else "<32xI10xHHH", elf)
-    rows = [struct.unpack_from("<I12xQQQ" if wide else "<I8xIII", elf, table + size * i) for i in range(count)]
+    rows = [
+        struct.unpack_from("<I12xQQQ" if wide else "<I8xIII", elf, table + size * i) for i in range(count)
+    ]
     return {
         elf[rows[names][2] + name :].partition(b"\0")[0]: (address, elf[at : at + length])
         for name, address, at, length in rows
@@ -123,6 +137,15 @@ class Seeds:
             self.simulate(APP.replace("cyc ptw", f"cyc ptw {way}"), self.fixed / "way")
             yield bytes([index]) + (self.fixed / "way/perf.data").read_bytes()
 
+    def tracepoint(self) -> Iterator[bytes]:
+        for data in self.starting(b"PERFILE2"):
+            if found := re.search(rb"name: \w+\nID: [^\0]*", data):
+                head = found[0].partition(b"print fmt: ")[0] + b"print fmt: "
+                raw = struct.pack("<HHiiIQ", 7, 0, 1, 3, 3 << 16 | 24, 5) + b"ab\0"
+                yield from (
+                    b"\0" + text + CUT + raw for text in (found[0], *map(head.__add__, PRINT_FORMATS))
+                )
+
     def walk(self) -> Iterator[bytes]:
         for index, (path, data) in enumerate(self.kept.items()):
             app = self.kept.get(path.with_name("app"), b"")
@@ -140,7 +163,9 @@ class Seeds:
     def frames(self) -> Iterator[bytes]:
         for elf in self.libraries + self.starting(b"\x7fELF\2\1"):
             sections = sections_of(elf)
-            parts = [sections.get(name, (0, b"")) for name in (b".eh_frame", b".eh_frame_hdr", b".debug_frame")]
+            parts = [
+                sections.get(name, (0, b"")) for name in (b".eh_frame", b".eh_frame_hdr", b".debug_frame")
+            ]
             if any(data for _, data in parts):
                 starts = [
                     address + offset

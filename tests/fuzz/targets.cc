@@ -13,9 +13,11 @@ struct Target {
 };
 
 constexpr std::array kTargets = {
-    Target{"recording", recording}, Target{"walk", walk},       Target{"elf", elf},
-    Target{"frames", frames},       Target{"btf", bpf},         Target{"jitdump", jitdump},
-    Target{"baseline", baseline},   Target{"options", options},
+    Target{"recording", recording}, Target{"tracepoint", tracepoint},
+    Target{"walk", walk},           Target{"elf", elf},
+    Target{"frames", frames},       Target{"btf", bpf},
+    Target{"jitdump", jitdump},     Target{"baseline", baseline},
+    Target{"options", options},
 };
 
 const Target* chosen = nullptr;

@@ -11,6 +11,7 @@ void baseline(Input input);
 void options(Input input);
 
 // These call one parser, and ask it all that it can answer: parsers.cc.
+void tracepoint(Input input);
 void elf(Input input);
 void frames(Input input);
 void bpf(Input input);
