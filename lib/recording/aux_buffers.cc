@@ -53,6 +53,8 @@ void Recording::list_aux_samples() const {
     if (entry.index < kMaxCpus) queue_of_id[entry.id] = entry.index;
   }
   std::optional<TemporaryFile> unpacked;
+  ExpansionBudget budget;
+  for (const DataFile& data : files_) budget.earn(data.file.size());
   Cursor cursor = records();
   while (const Record* record = cursor.next()) {
     const auto* sample = record->as<Sample>();
@@ -72,6 +74,7 @@ void Recording::list_aux_samples() const {
     };
     // Compressed data cannot be read at an offset, so it is set aside.
     if (record->was_compressed) {
+      budget.spend(sample->aux.size());
       if (!unpacked) unpacked.emplace();
       buffer.file = kUnpacked;
       buffer.file_offset = unpacked->size();

@@ -19,6 +19,7 @@ void Decompressor::feed(const RawRecord& compressed) {
   compressed_ = compressed;
   input_ = {data.data(), data.size(), 0};
   expanded_size_ = 0;
+  budget_.earn(data.size());
 }
 
 // False if the input gives nothing more.
@@ -45,6 +46,7 @@ bool Decompressor::next(RawRecord& record) {
     const size_t size = read_record_header(ready, order_, record);
     if (size < kRecordHeaderSize || record.type == RecordType::kAuxtrace) fail("it holds a false record");
     if (size > ready.size()) continue;
+    if (record.type != RecordType::kSample) budget_.spend(size);
     record.was_compressed = true;
     record.bytes = ready.first(size);
     begin_ += size;

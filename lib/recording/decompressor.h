@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "recording/limits.h"
 #include "recording/record_stream.h"
 
 namespace ptscript::recording {
@@ -31,6 +32,7 @@ class Decompressor {
   RawRecord compressed_;
   ZSTD_inBuffer input_{};
   uint64_t expanded_size_ = 0;  // of compressed_, so far
+  ExpansionBudget budget_;
   std::vector<uint8_t> buffer_;
   size_t begin_ = 0, end_ = 0;  // the part of buffer_ that is not yet delivered
 };

@@ -1,6 +1,7 @@
 #include "recording/input.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -61,6 +62,11 @@ void open_directory(const std::string& path, Input& input) {
   namespace fs = std::filesystem;
   std::error_code error;
   if (!fs::exists(path + "/data", error) && !error) fail("{} is a directory with no recording in it", path);
+  // There may be a file for each CPU, and the usual soft limit is 1024.
+  if (rlimit open_files{}; getrlimit(RLIMIT_NOFILE, &open_files) == 0) {
+    open_files.rlim_cur = open_files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &open_files);
+  }
   input.files.emplace_back(path + "/data");
   for (fs::directory_iterator entry(path, error); entry != fs::directory_iterator(); entry.increment(error)) {
     if (entry->path().filename().string().starts_with("data.") && entry->is_regular_file(error)) {

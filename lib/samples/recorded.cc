@@ -67,6 +67,13 @@ bool RecordedSamples::add(const Record& record) {
 }
 
 void RecordedSamples::wait(const Record& record) {
+  constexpr size_t kMostWaiting = 256 << 20;
+  if (waiting_size_ > kMostWaiting) {
+    note("samples of more than {} MiB wait for their deferred call chains; they go without",
+         kMostWaiting >> 20);
+    finish();
+  }
+  waiting_size_ += sizeof(Waiting) + record.bytes.size();
   Waiting& kept =
       waiting_[record.id.tid].emplace_back(Waiting{record, {record.bytes.begin(), record.bytes.end()}});
   kept.record.bytes = kept.bytes;
@@ -81,6 +88,7 @@ void RecordedSamples::complete(const Record& record, const recording::DeferredCa
   std::vector<uint64_t> rest = {recording::context::kUserDeferred};
   for (const uint64_t address : deferred.callchain) rest.push_back(address);
   for (const Waiting& waiting : thread.mapped()) {
+    waiting_size_ -= sizeof(Waiting) + waiting.record.bytes.size();
     const uint64_t cookie = *waiting.record.as<recording::Sample>()->deferred_cookie();
     split(waiting.record, cookie == deferred.cookie ? rest : std::span(&cookie, 1));
   }
@@ -93,6 +101,7 @@ void RecordedSamples::finish() {
   }
   for (const auto& [ordinal, record] : in_order) split(*record, {});
   waiting_.clear();
+  waiting_size_ = 0;
 }
 
 // Where a record has counters, the period of each is its growth since the last.

@@ -60,6 +60,7 @@ class RecordedSamples {
   machine::Moment now_ = 0;
   std::optional<LbrStitcher> stitcher_;
   std::unordered_map<int32_t, std::vector<Waiting>> waiting_;  // by thread
+  size_t waiting_size_ = 0;                                    // in bytes
   std::map<std::pair<uint64_t, int32_t>, uint64_t> counts_;    // by id, and by thread if each has its own
 };
 

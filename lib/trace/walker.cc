@@ -9,8 +9,6 @@ using code::Block;
 using code::Exit;
 namespace flag = code::flag;
 
-// A batch ends at the first packet after this many steps.
-constexpr size_t kFullBatch = 1 << 18;
 // Enough for a stream that is all but idle.
 constexpr size_t kSmallBatch = 1 << 13;
 // Processors keep 64. This is room for perf's guesses, and a bound on memory.
@@ -49,7 +47,7 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   walked_at_step_ -= s_.unreported;
   walked_at_clock_ -= s_.since_clock;
 
-  while (s_.sync != Sync::kEnded && reader_.position() < until && step_index() < kFullBatch) {
+  while (s_.sync != Sync::kEnded && reader_.position() < until && step_index() < full_batch_) {
     if (s_.sync == Sync::kNeedsPsb) {
       seek_psb();
     } else if (s_.sync != Sync::kFollowing) {
@@ -87,8 +85,7 @@ void Walker::follow_packets(uint64_t until) {
     } else {
       handle(packet);
     }
-  } while (s_.sync == Sync::kFollowing && reader_.position() < until &&
-           out_ - steps_ < ptrdiff_t{kFullBatch});
+  } while (s_.sync == Sync::kFollowing && reader_.position() < until && step_index() < full_batch_);
 }
 
 [[gnu::always_inline]] inline void Walker::follow_bits(uint64_t bits, unsigned count) {
@@ -381,7 +378,7 @@ void Walker::push(Origin from, const Block& to, uint64_t to_ip, code::Flags flag
 
 void Walker::grow() {
   const size_t count = step_index();
-  Pages larger(sizeof(Step) * (count == 0 ? kSmallBatch : std::max(2 * count, kFullBatch / 2)));
+  Pages larger(sizeof(Step) * (count == 0 ? kSmallBatch : std::max(2 * count, full_batch_ / 2)));
   std::copy_n(steps_, count, reinterpret_cast<Step*>(larger.data()));
   batch_->storage = std::move(larger);
   use_storage(count);

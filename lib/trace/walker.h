@@ -26,6 +26,7 @@ class Walker {
         config_(trace.config()),
         options_(trace.options()),
         time_mask_(trace.timed() ? ~uint64_t{0} : 0),
+        full_batch_(std::clamp<size_t>(kStepsOfAllStreams / (trace.streams().size() + 1), 1 << 8, 1 << 18)),
         finder_(trace) {}
 
   // The state in which to begin at `position` knowing nothing. The walk starts at the next PSB.
@@ -36,6 +37,9 @@ class Walker {
   void walk(const Stream& stream, WalkState& state, uint64_t until, Batch& batch);
 
  private:
+  // Each stream has a batch in hand, so with many streams the batches must be smaller.
+  static constexpr size_t kStepsOfAllStreams = 1 << 24;
+
   // Where a step comes from.
   struct Origin {
     const code::Site* site;
@@ -159,6 +163,7 @@ class Walker {
   const Config& config_;
   const Options& options_;
   const uint64_t time_mask_;  // 0 if the clock has no say in the times of steps
+  const size_t full_batch_;   // a batch ends at the first packet after this many steps
   BlockFinder finder_;
   PacketReader reader_;
   const Stream* stream_ = nullptr;

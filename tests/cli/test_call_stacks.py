@@ -3,7 +3,6 @@
 import bisect
 import unittest
 
-import support
 from support import capture, compile_program, encode, scenario, script, true_flow
 
 THUNKS = ("-mindirect-branch=thunk", "-mfunction-return=thunk", "-fcf-protection=none")
@@ -126,16 +125,3 @@ class Scenarios(unittest.TestCase):
             tip.pge main+5; tnt t; tip.pgd
         """)
         self.assertEqual([depth for name, depth in depths if name == "leaf"], [1, 0])
-
-    def test_a_stack_past_the_limit_loses_its_outer_half(self):
-        source = """
-            __attribute__((naked)) void dive(void) { __asm__("dec %edi; jz 1f; call dive; 1: ret"); }
-            int main(void) { __asm__("mov $1100000, %%edi; call dive" ::: "rdi", "memory"); }
-        """
-        program = compile_program("dive.c", "-static", source=source)
-        folder = support.scratch() / "capture"
-        environment = support.ENVIRONMENT | {"QEMU_STACK_SIZE": "32M"}
-        support.output_of(support.PTSIM, "capture", folder, program, env=environment)
-        result = support.ptscript("-i", encode(folder), "--itrace=i1000000ig4")
-        self.assertEqual(result.returncode, 0)
-        self.assertIn("more than 1048576 frames deep", result.stderr)

@@ -411,30 +411,6 @@ TEST_CASE("what is no recording is refused with its cause") {
   CHECK_THROWS_WITH(Recording(scratch.save("PERFILE2h")), Contains("is cut short"));
 }
 
-TEST_CASE("a limit that is passed is named") {
-  const Scratch scratch;
-  SECTION("CPUs") {
-    PerfFile file = timed_file();
-    file.feature(sim::Feature::kNrCpus).put(kMaxCpus + 1, 1);
-    file.add_kernel_records(sample_at(1));
-    CHECK_THROWS_WITH(Recording(scratch.save(file)), Contains("limit of 65536 CPUs"));
-  }
-  SECTION("attributes") {
-    const std::string bytes =
-        Specimen(scratch).bytes.replace(/*the size of the attributes*/ 32, 4, "\xff\xff\xff\x7f");
-    CHECK_THROWS_WITH(Recording(scratch.save(bytes)), Contains("limit of 65536 attributes"));
-  }
-  SECTION("the size of a decompressed record") {
-    // A zstd frame of blocks that each repeat the byte 0xf8 131072 times, which reads as unknown records.
-    ByteWriter frame = ByteWriter().raw("\x28\xb5\x2f\xfd").put(uint8_t{0}, uint8_t{0x38});
-    for (uint64_t size = 0; size <= kMaxDecompressedRecord; size += 1 << 17)
-      frame.put(0xf8000000 | 1 << 20 | 2);
-    PerfFile file = timed_file();
-    file.add_user_record(sim::kCompressed, frame);
-    CHECK_THROWS_WITH(sequence(Recording(scratch.save(file))), Contains("bytes in a decompressed record"));
-  }
-}
-
 TEST_CASE("any damage gives an Error, or the same records on every pass") {
   const Scratch scratch;
   const Specimen specimen(scratch, {GENERATE(Container::kFile, Container::kPipe),

@@ -1,0 +1,136 @@
+"""Each limit of the manual is named when it is passed, soon and in little memory."""
+
+import os
+import subprocess
+import unittest
+
+import perf_data
+from support import PTSCRIPT, output_of, run, scenario, scratch
+
+SANITIZED = os.environ.get("PTSCRIPT_SANITIZED")
+NR_CPUS, FORK, ATTR, FINISHED_ROUND, COMPRESSED = 7, 7, 64, 68, 81
+
+
+def capped(*arguments, megabytes=100, **options):
+    """Runs ptscript on two threads, under caps on memory and CPU time that a sanitizer would not fit in."""
+    caps = () if SANITIZED else ("prlimit", f"--data={megabytes << 20}", "--cpu=5")
+    return run(*caps, PTSCRIPT, *arguments, "-j2", **options)
+
+
+def on_scenario(text, *arguments, **options):
+    recording = scenario(text)
+    return capped(*arguments, "-i", recording, "--symfs", recording.parent, **options)
+
+
+def compress_last(recording, start, times, records=1):
+    """Replaces the records from `start` on by compressed ones, which each hold them so many times over."""
+    plain, recording.records = recording.records[start:], recording.records[:start]
+    packed = subprocess.run(["zstd", "-c"], input=plain * times, capture_output=True, check=True).stdout
+    for _ in range(records):
+        recording.record(COMPRESSED, packed, 0)
+    return recording.write()
+
+
+def begun(*arguments, **options):
+    recording = perf_data.Recording()
+    recording.event("cycles", *arguments, **options)
+    return recording, len(recording.records)
+
+
+class Refusals(unittest.TestCase):
+    def check(self, result, message, status=2):
+        self.assertEqual(status, result.returncode, result.stderr)
+        self.assertIn(message, result.stderr)
+
+    def test_cpus(self):
+        recording, _ = begun()
+        recording.features[NR_CPUS] = recording.pack("II", 65536, 1)
+        self.assertEqual(0, capped("-i", recording.write()).returncode)
+        recording.features[NR_CPUS] = recording.pack("II", 65537, 1)
+        self.check(capped("-i", recording.write()), "limit of 65536 CPUs")
+
+    def test_a_record_of_a_cpu_past_the_limit_is_left_out(self):
+        recording, _ = begun(perf_data.CPU)
+        recording.records = b""
+        for cpu in (65536, 65535):
+            recording.sample(1, 0x1000, recording.words(cpu))
+        result = capped("-i", recording.write(), "-F", "cpu")
+        self.check(result, "limit of 65536 CPUs", status=1)
+        self.assertEqual(["[65535]"], result.stdout.split())
+
+    def test_attributes_in_a_file(self):
+        path = begun()[0].write()
+        data = bytearray(path.read_bytes())
+        data[32:40] = (144 * 65537).to_bytes(8, "little")
+        path.write_bytes(data)
+        self.check(capped("-i", path), "limit of 65536 attributes")
+
+    def test_attributes_in_a_pipe(self):
+        recording, _ = begun()
+        recording.records = b""
+        recording.record(ATTR, recording.events[0][1], 0)
+        path = scratch() / "perf.data"
+        path.write_bytes(b"PERFILE2" + recording.words(16) + recording.records * 65537)
+        self.check(capped("-i", path), "limit of 65536 attributes")
+
+    def test_the_size_of_a_decompressed_record(self):
+        recording, _ = begun(perf_data.RAW)
+        recording.records = b""
+        recording.sample(1, 0x1000, recording.raw(bytes(65000)))
+        recording.side_band(3, recording.pack("II8s", 1, 1, b"app"))
+        path = compress_last(recording, 0, 4200)
+        self.check(capped("-i", path), "limit of 268435456 bytes in a decompressed record")
+
+    def test_side_band_out_of_all_proportion_to_the_file(self):
+        recording, start = begun()
+        recording.side_band(FORK, recording.pack("IIIIQ", 200, 100, 200, 100, recording.time))
+        recording.record(FINISHED_ROUND, b"", 0)
+        path = compress_last(recording, start, 100_000, records=1000)
+        self.check(capped("-i", path, megabytes=200), "limit of 262144 compressed records")
+
+    def test_direct_branches_without_a_packet(self):
+        def errors(jumps):
+            code = f"code app\nmain: .rept {jumps}\n.byte 0xeb, 0\n.endr\nsyscall\nend\n"
+            return on_scenario(code + "exec app; psb+ main; tip.pgd", "--itrace=e").stdout
+
+        self.assertEqual("", errors(100_001))
+        self.assertIn("code 10: Never-ending loop", errors(100_002))
+
+    def test_the_depth_of_a_stack(self):
+        text = f"code app\nmain: jz out\ncall main\nout: ret\nend\nexec app; psb+ main; raw {'80' * 180_000}"
+        lines = on_scenario(text, "--itrace=i1000000ig4", megabytes=300)
+        self.check(lines, "more than 1048576 frames deep; its outer half is dropped", status=0)
+        self.check(on_scenario(text, "profile", megabytes=400), "more than 1048576 frames deep")
+
+    def test_samples_that_wait_for_their_call_chains(self):
+        recording, start = begun(perf_data.CALLCHAIN | perf_data.RAW, flags=[perf_data.DEFER_CALLCHAIN])
+        recording.sample(1, 0x1000, recording.chain(perf_data.DEFERRED, 1) + recording.raw(bytes(65000)))
+        recording.record(FINISHED_ROUND, b"", 0)
+        result = capped("-i", compress_last(recording, start, 1000, records=10), "-F", "tid", megabytes=400)
+        self.check(result, "more than 256 MiB wait", status=0)
+        self.assertEqual(10_000, result.stdout.split().count("100"))
+
+    def test_a_round_that_is_too_long_to_sort(self):
+        recording, start = begun(perf_data.RAW)
+        recording.sample(1, 0x1000, recording.raw(bytes(65000)))
+        result = capped("-i", compress_last(recording, start, 1000, records=15), "-F", "tid", megabytes=700)
+        self.check(result, "a round of more than 268435456 decompressed bytes", status=0)
+        self.assertEqual(15_000, result.stdout.split().count("100"))
+
+    @unittest.skipIf(SANITIZED, "a sanitizer does not fit in the cap")
+    def test_threads_that_cannot_be_started(self):
+        caps = ("prlimit", f"--data={100 << 20}", f"--stack={8 << 20}")
+        self.check(run(*caps, PTSCRIPT, "-i", begun()[0].write(), "-j1000"), "cannot start 1000 threads")
+
+
+class Within(unittest.TestCase):
+    def test_a_directory_with_more_files_than_the_soft_limit_on_descriptors(self):
+        recording, _ = begun()
+        recording.sample(1, 0x1000)
+        path = recording.write()
+        path.rename(path.with_name("data"))
+        for number in range(100):
+            path.with_name(f"data.{number}").touch()
+        self.assertEqual(
+            ["100"], output_of("prlimit", "--nofile=50:", PTSCRIPT, "-i", path.parent, "-F", "tid").split()
+        )
