@@ -28,7 +28,7 @@ class ByteReader {
   std::endian order() const { return order_; }
 
   Bytes bytes(uint64_t size) {
-    if (size > remaining()) fail("{} is cut short: {} bytes wanted, {} left", what_, size, remaining());
+    if (size > remaining()) fail_short(what_, size, remaining());
     position_ += size;
     return bytes_.subspan(position_ - size, size);
   }
@@ -36,9 +36,7 @@ class ByteReader {
 
   // The bytes of `count` items, safe from overflow in the product.
   Bytes array(uint64_t count, size_t item_size) {
-    if (item_size != 0 && count > remaining() / item_size) {
-      fail("{} is cut short: {} items wanted, {} bytes left", what_, count, remaining());
-    }
+    if (item_size != 0 && count > remaining() / item_size) fail_few(what_, count, remaining());
     return bytes(count * item_size);
   }
 
@@ -47,10 +45,10 @@ class ByteReader {
 
   template <std::integral T>
   T read() {
-    std::array<uint8_t, sizeof(T)> raw{};
-    std::memcpy(raw.data(), bytes(sizeof(T)).data(), sizeof(T));
-    if (order_ != std::endian::native) std::reverse(raw.begin(), raw.end());
-    return std::bit_cast<T>(raw);
+    std::make_unsigned_t<T> value = 0;
+    std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
+    if (order_ != std::endian::native) value = __builtin_bswap64(value) >> (64 - 8 * sizeof value);
+    return static_cast<T>(value);
   }
   uint8_t u8() { return read<uint8_t>(); }
   uint16_t u16() { return read<uint16_t>(); }
@@ -75,6 +73,16 @@ class ByteReader {
   }
 
  private:
+  // They take copies, so that a reader can live in registers.
+  [[noreturn, gnu::cold, gnu::noinline]] static void fail_short(std::string_view what, uint64_t size,
+                                                                size_t left) {
+    fail("{} is cut short: {} bytes wanted, {} left", what, size, left);
+  }
+  [[noreturn, gnu::cold, gnu::noinline]] static void fail_few(std::string_view what, uint64_t count,
+                                                              size_t left) {
+    fail("{} is cut short: {} items wanted, {} bytes left", what, count, left);
+  }
+
   uint64_t leb128(bool is_signed) {
     uint64_t value = 0;
     for (uint64_t shift = 0;; shift += 7) {

@@ -39,7 +39,8 @@ void write_output(std::string_view text) {
 
 void TextBuffer::grow(size_t size) {
   const std::string_view old = text();
-  Pages larger(std::max<size_t>(2 * (old.size() + size), 2 << 20));
+  // The first area is too small for a huge page, which a short run would wait for longer than it gains.
+  Pages larger(std::max<size_t>(2 * (old.size() + size), 1 << 20));
   start_ = reinterpret_cast<char*>(larger.data());
   end_ = std::copy(old.begin(), old.end(), start_);
   limit_ = start_ + larger.size();

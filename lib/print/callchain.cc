@@ -9,12 +9,18 @@ namespace ptscript::print {
 
 namespace {
 
-void append_signing(std::string& out, const unwind::Signing& signing) {
-  using enum unwind::Signing::State;
-  if (signing.state == kUnsigned) return;
-  out += signing.state == kWithSp ? " [signed with SP" : " [signed with SP and PC";
-  if (signing.address != 0) append(out, " at {:x}", signing.address);
-  out += ']';
+std::string signing_text(const unwind::Signing& signing) {
+  std::string text =
+      signing.state == unwind::Signing::State::kWithSp ? " [signed with SP" : " [signed with SP and PC";
+  if (signing.address != 0) append(text, " at {:x}", signing.address);
+  return text + ']';
+}
+
+void append_frame(TextBuffer& out, uint64_t address, std::string_view text) {
+  char* const start = out.claim(2 + kAddressWidth + text.size());
+  start[0] = '\n';
+  start[1] = '\t';
+  out.commit(std::ranges::copy(text, put_address(start + 2, address)).out);
 }
 
 }  // namespace
@@ -23,10 +29,9 @@ samples::Callchains& CallchainPrinter::chains(const Layout& layout) {
   return chains_ ? *chains_ : chains_.emplace(layout.session, layout.style.max_stack);
 }
 
-void CallchainPrinter::append(const Line& line) {
-  const samples::Sample& sample = line.sample;
+void CallchainPrinter::append(TextBuffer& out, const samples::Sample& sample, const Layout& layout) {
   const bool unmerged = sample.record != nullptr && sample.past->callchain.empty();
-  append_frames(line.out, chains(line.layout).of(sample), line.layout,
+  append_frames(out, chains(layout).of(sample), layout,
                 unmerged ? sample.record->as<recording::Sample>()->deferred_cookie() : std::nullopt);
 }
 
@@ -34,46 +39,48 @@ void CallchainPrinter::append_deferred(std::string& out, const recording::Deferr
                                        const machine::ThreadView& thread, const Layout& layout) {
   print::append(out, "DEFERRED CALLCHAIN [cookie: {:x}]", deferred.cookie);
   if (layout.shows_callchain) {
-    out += '\n';
-    append_frames(out, chains(layout).of(deferred.callchain, thread), layout, std::nullopt);
+    deferred_.clear();
+    append_frames(deferred_, chains(layout).of(deferred.callchain, thread), layout, std::nullopt);
+    out += deferred_.text();
   }
   out += '\n';
 }
 
-void CallchainPrinter::append_frames(std::string& out, std::span<const samples::Frame> frames,
+void CallchainPrinter::append_frames(TextBuffer& out, std::span<const samples::Frame> frames,
                                      const Layout& layout, std::optional<uint64_t> cookie) {
   for (const samples::Frame& frame : frames) {
     const binary::Image* image = frame.region != nullptr ? frame.region->image : nullptr;
     const uint64_t offset = image != nullptr ? frame.address - frame.region->bias : 0;
-    std::array<char, 1 + kAddressWidth> start{'\t'};
-    put_address(&start[1],
-                image == nullptr || layout.style.dialect.callchain_addresses ? frame.address : offset);
+    const uint64_t shown =
+        image == nullptr || layout.style.dialect.callchain_addresses ? frame.address : offset;
     if (frame.address == cookie) {
-      out.append(start.data(), start.size());
-      if (layout.fields.has(Field::kSym)) out += " (cookie)";
-      if (layout.fields.has(Field::kDso)) append_dso(out, {}, layout);
-      out += '\n';
+      std::string text = layout.fields.has(Field::kSym) ? " (cookie)" : "";
+      if (layout.fields.has(Field::kDso)) append_dso(text, {}, layout);
+      append_frame(out, shown, text);
       continue;
     }
-    std::vector<Text>& texts = known_[{image, offset, &layout}];
-    if (texts.empty())
-      texts = texts_at({image, offset, image != nullptr ? image->symbol_at(offset) : nullptr}, layout);
-    for (const Text& text : texts) {
-      out.append(start.data(), start.size());
-      out += text.text;
-      if (layout.style.verbose && &text == &texts.back()) append_signing(out, frame.signing);
-      out += '\n';
-      if (text.ends_chain) return;
+    const Text*& known = known_.at(image, offset, layout);
+    if (known == nullptr)
+      known = make_texts({image, offset, image != nullptr ? image->symbol_at(offset) : nullptr}, layout);
+    for (const Text* text = known; text != nullptr; text = text->outer) {
+      append_frame(out, shown, text->text);
+      if (layout.style.verbose && text->outer == nullptr &&
+          frame.signing.state != unwind::Signing::State::kUnsigned)
+        out.append(signing_text(frame.signing));
+      if (text->ends_chain) return out.append("\n");
     }
   }
+  out.append("\n");
 }
 
-std::vector<CallchainPrinter::Text> CallchainPrinter::texts_at(const Place& place, const Layout& layout) {
+// Returns the innermost.
+const CallchainPrinter::Text* CallchainPrinter::make_texts(const Place& place, const Layout& layout) {
   std::vector<binary::SourceFrame> sources;
   if (layout.style.inlines && place.symbol != nullptr && place.has_source(layout.style))
     sources = place.image->source_at(place.offset);
   if (sources.empty()) sources.emplace_back();
-  std::vector<Text> texts;
+  std::ranges::reverse(sources);
+  const Text* outer = nullptr;
   for (const binary::SourceFrame& source : sources) {
     std::string text;
     const std::string_view name = source.inlined            ? source.function
@@ -95,9 +102,10 @@ std::vector<CallchainPrinter::Text> CallchainPrinter::texts_at(const Place& plac
       append_source_line(text, place, layout.style);
     }
     if (inlined) text += " (inlined)";
-    texts.push_back({std::move(text), std::ranges::count(layout.style.stop_at, name) != 0});
+    outer = &texts_.emplace_back(
+        Text{std::move(text), std::ranges::count(layout.style.stop_at, name) != 0, outer});
   }
-  return texts;
+  return outer;
 }
 
 }  // namespace ptscript::print

@@ -22,6 +22,7 @@ print = declare_dependency(
     'printer.cc',
     'record_printer.cc',
     'recorded_columns.cc',
+    'recorded_lines.cc',
     'script.cc',
     'script_setup.cc',
     'synth.cc',

@@ -53,33 +53,32 @@ void Page::add(const samples::Run& run, unsigned density) {
 }
 
 void Page::add(const samples::Sample& sample) {
-  if (items_.empty() || items_.back().flow != nullptr || items_.back().end == 0) items_.emplace_back();
+  if (sample.record != nullptr) return add_recorded(sample);
+  if (items_.empty() || items_.back().context != nullptr || items_.back().end == 0) items_.emplace_back();
   items_.back().end++;
   auto& [kept, past] = samples_.emplace_back(sample, *sample.past);
   past.callchain = copy(past.callchain);
   past.last_branches = copy(past.last_branches);
   sixteenths_ += 16 * (1 + past.callchain.size() + past.last_branches.size());
   prefetch(&samples_.back() + kPrefetchDistance);
-  if (context_ == nullptr || context_->cpu != sample.context->cpu ||
-      context_->thread != sample.context->thread) {
-    context_ = copy(std::span(sample.context, 1)).data();
-  }
-  kept.context = context_;
-  if (sample.record == nullptr) return;
-  past.trace = copy(past.trace);
-  kept.record = copy(*sample.record);
+  kept.context = copy(*sample.context);
+}
 
-  kept.site = copy(*sample.site);
-  kept.target = copy(*sample.target);
-  if (sample.instruction != nullptr) {
-    auto* instruction = std::pmr::polymorphic_allocator<>(&memory_).new_object<code::Instruction>();
-    instruction->raw = sample.instruction->raw;
-    instruction->size = sample.instruction->size;
-    instruction->mode = sample.instruction->mode;
-    kept.instruction = instruction;
+void Page::add_recorded(const samples::Sample& sample) {
+  const trace::Context* const context = copy(*sample.context);
+  if (items_.empty() || items_.back().context != context) items_.push_back({.context = context});
+  items_.back().end++;
+  samples::Past* past = nullptr;
+  if (sample.past->has_more_than_time()) {
+    past = std::pmr::polymorphic_allocator<>(&memory_).new_object<samples::Past>(*sample.past);
+    past->callchain = copy(past->callchain);
+    past->last_branches = copy(past->last_branches);
+    past->trace = copy(past->trace);
+    sixteenths_ += 16 * (past->callchain.size() + past->last_branches.size());
   }
-  // A copy is far larger than its line, and the page should stay in the cache.
-  sixteenths_ += 64 + sample.record->bytes.size() / 8;
+  recorded_.add(sample, past);
+  // It takes more memory than its line, and the page should stay in the cache.
+  sixteenths_ += 32 + sample.record->bytes.size() / 16;
 }
 
 void Page::add(std::string_view text) {
@@ -99,39 +98,10 @@ std::span<const T> Page::copy(std::span<const T> items) {
   return {kept, items.size()};
 }
 
-// The body of a sample owns nothing, so the copy need not be destroyed.
-const recording::Record* Page::copy(const recording::Record& record) {
-  auto* kept = std::pmr::polymorphic_allocator<>(&memory_).new_object<recording::Record>(record);
-  namespace has = recording::sample_type;
-  auto& body = std::get<recording::Sample>(kept->body);
-  constexpr uint64_t kArrays = has::kRead | has::kCallchain | has::kBranchStack | has::kRegsUser |
-                               has::kStackUser | has::kRegsIntr | has::kAux;
-  if (!record.event->attr.samples(kArrays) && body.callchain.empty()) {
-    kept->bytes = {};
-    body.raw = copy(body.raw);
-    return kept;
-  }
-  // Most of the room for a stack is left unfilled.
-  const Bytes bytes = record.bytes;
-  size_t gap = bytes.size(), gap_end = bytes.size();
-  if (!body.user_stack.empty()) {
-    const size_t start = body.user_stack.data() - bytes.data();
-    gap = start + body.user_stack.size();
-    gap_end = start + ByteReader(bytes.subspan(start - 8), "a stack's size", body.order).u64();
-  }
-  auto* into = static_cast<uint8_t*>(memory_.allocate(bytes.size(), 8));
-  std::ranges::copy(bytes.first(gap), into);
-  std::ranges::copy(bytes.subspan(gap_end), into + gap_end);
-  kept->bytes = {into, bytes.size()};
-  recording::read_body(*kept, record.as<recording::Sample>()->order);
-  return kept;
-}
-
-const code::Site* Page::copy(const code::Site& site) {
-  auto* kept = std::pmr::polymorphic_allocator<>(&memory_).new_object<code::Site>();
-  kept->image = site.image;
-  kept->offset = site.offset;
-  return kept;
+const trace::Context* Page::copy(const trace::Context& context) {
+  if (context_ == nullptr || context_->cpu != context.cpu || context_->thread != context.thread)
+    context_ = copy(std::span(&context, 1)).data();
+  return context_;
 }
 
 void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer* synthesizer,
@@ -140,7 +110,9 @@ void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer*
   auto next_sample = samples_.begin();
   std::string_view text = text_;
   for (const Item& item : items_) {
-    if (item.flow == nullptr) {
+    if (item.flow == nullptr && item.context != nullptr) {
+      recorded_.print(item.end, *item.context, printer);
+    } else if (item.flow == nullptr) {
       out.append(text.substr(0, item.begin));
       text.remove_prefix(item.begin);
       for (const auto end = next_sample + item.end; next_sample != end; ++next_sample) {
@@ -158,6 +130,7 @@ void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer*
   }
   items_.clear();
   samples_.clear();
+  recorded_.clear();
   text_.clear();
   flows_.clear();
   memory_.release();

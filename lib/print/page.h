@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "print/printer.h"
+#include "print/recorded_lines.h"
 #include "samples/selection.h"
 #include "samples/synthesizer.h"
 
@@ -29,13 +30,14 @@ class Page {
               const samples::Selection& selection);
 
  private:
-  // A run or, if it has no flow, the next `end` samples or the next `begin` bytes of text.
+  // A run or, if it has no flow, the next `end` samples or the next `begin` bytes of text. The samples are
+  // recorded ones if it has their context.
   using Item = samples::Run;
 
   template <class T>
   std::span<const T> copy(std::span<const T> items);
-  const recording::Record* copy(const recording::Record& record);
-  const code::Site* copy(const code::Site& site);
+  const trace::Context* copy(const trace::Context& context);
+  void add_recorded(const samples::Sample& sample);
 
   std::vector<Item> items_;
   std::vector<std::pair<samples::Sample, samples::Past>> samples_;
@@ -44,6 +46,7 @@ class Page {
   static constexpr size_t kOwnMemory = 1 << 20;  // outlasts release(), which spares page faults
   std::unique_ptr<std::byte[]> own_memory_ = std::make_unique_for_overwrite<std::byte[]>(kOwnMemory);
   std::pmr::monotonic_buffer_resource memory_{own_memory_.get(), kOwnMemory};
+  RecordedLines recorded_{memory_};
   const trace::Context* context_ = nullptr;  // a copy of the last sample's
   size_t sixteenths_ = 0;
 };

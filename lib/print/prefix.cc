@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 #include <fmt/compile.h>
+#include <fmt/format.h>
 
 #include "print/records/spelling.h"
 #include "samples/selection.h"
@@ -79,6 +80,21 @@ void append_heading(std::string& out, const Heading& heading, const Layout& layo
   }
 }
 
+// When an event is sampled at a frequency, its period changes all the time.
+bool Prefix::mend_period(uint64_t period) {
+  constexpr size_t kWidth = 10;
+  constexpr uint64_t kTooWide = 10'000'000'000;
+  if (period_end_ != 0) {
+    if (std::max(period, period_) >= kTooWide) return false;
+    char* const end = &text_[period_end_];
+    std::memset(end - kWidth, ' ', kWidth);
+    const fmt::format_int digits(period);
+    std::memcpy(end - digits.size(), digits.data(), digits.size());
+  }
+  period_ = period;
+  return true;
+}
+
 void Prefix::build(const Layout& layout, const trace::Context& context, uint16_t misc, uint64_t time,
                    uint64_t shown_time, uint64_t period) {
   layout_ = &layout;
@@ -97,6 +113,7 @@ void Prefix::build(const Layout& layout, const trace::Context& context, uint16_t
   append_heading(text_, {&context.thread, pid_, tid_, cpu_, time, shown_time, misc}, layout);
   time_end_ = layout.fields.has(Field::kTime) ? text_.size() - 2 : 0;
   if (layout.fields.has(Field::kPeriod)) append(text_, "{:10} ", period);
+  period_end_ = layout.fields.has(Field::kPeriod) ? text_.size() - 1 : 0;
   text_ += layout.event;
   size_ = text_.size();
   text_.resize(size_ + kSlack);

@@ -45,7 +45,7 @@ class Prefix {
   // Returns false if it must be built anew.
   [[gnu::always_inline]] bool update(uint64_t time, uint64_t period) {
     const uint64_t fraction = time - second_;
-    if (!mendable_ || period != period_) return false;
+    if (!mendable_ || (period != period_ && !mend_period(period))) return false;
     if (time_end_ == 0) return true;
     if (fraction >= kSecond) return false;
     char* const end = &text_[time_end_];
@@ -61,6 +61,8 @@ class Prefix {
   }
 
  private:
+  bool mend_period(uint64_t period);
+
   std::string text_;
   size_t size_ = 0;
   const Layout* layout_ = nullptr;
@@ -75,6 +77,7 @@ class Prefix {
   uint64_t second_ = 0;  // the start of the one that is shown
   uint64_t microsecond_ = 0;
   uint64_t period_ = 0;
+  size_t period_end_ = 0;  // as for the time
 };
 
 }  // namespace ptscript::print

@@ -85,16 +85,22 @@ const Printer::Text* Printer::make_text(const code::Site& site, uint8_t parts,
   return made;
 }
 
+const Printer::Text* Printer::recorded_text(const code::Site& site, uint8_t parts) {
+  const Text*& text = recorded_texts_.at(site.image, site.offset, *layout_);
+  if (text != nullptr && (text->parts & parts) == parts) return text;
+  const Text* passing = make_text(site, parts, nullptr, 0);
+  const size_t size = sizeof(Text) + passing->names + passing->line;
+  void* const kept = kept_texts_.allocate(size + kLeastCopy, alignof(Text));
+  return text = static_cast<const Text*>(std::memcpy(kept, passing, size));
+}
+
 char* Printer::write_slot(char* at, Slot slot, const samples::Sample& sample, size_t room) {
   scratch_.clear();
   const Line line{scratch_, sample, *layout_};
   for (const Writer writer : layout_->in(slot)) writer(line);
-  if (slot == Slot::kLead && layout_->shows_callchain) {
-    scratch_ += '\n';
-    callchains_.append(line);
-  }
   out_->commit(at);
   out_->append(scratch_);
+  if (slot == Slot::kLead && layout_->shows_callchain) callchains_.append(*out_, sample, *layout_);
   return out_->claim(room + kFixedRoom);
 }
 

@@ -10,6 +10,7 @@
 #include "print/callchain.h"
 #include "print/digits.h"
 #include "print/flags.h"
+#include "print/place_table.h"
 #include "print/prefix.h"
 
 namespace ptscript::print {
@@ -175,7 +176,7 @@ class Printer {
     const auto* text = static_cast<const Text*>(site.text.load(std::memory_order_acquire));
     if ((shape & kKeeps) != 0 && text != nullptr && (text->parts & parts) == parts) [[likely]]
       return text;
-    return make_text(site, parts, nullptr, 0);
+    return (shape & kKeeps) != 0 ? make_text(site, parts, nullptr, 0) : recorded_text(site, parts);
   }
   [[gnu::always_inline]] const Text* instruction_text(const code::Instruction* instruction, uint64_t ip,
                                                       Shape shape) {
@@ -191,6 +192,7 @@ class Printer {
   void spell_flags(code::Flags flags);
   const Text* make_text(const code::Site& site, uint8_t parts, const code::Instruction* instruction,
                         uint64_t ip);
+  const Text* recorded_text(const code::Site& site, uint8_t parts);
   // Returns the new end, which has `room` and kFixedRoom after it.
   char* write_slot(char* at, Slot slot, const samples::Sample& sample, size_t room = 0);
 
@@ -213,6 +215,7 @@ class Printer {
   std::array<Prefix, 256> prefixes_;
   std::array<FlagsText, 256> flags_;
   Arena kept_texts_;
+  PlaceTable<Text> recorded_texts_;
   std::array<std::vector<Text>, 4> passing_texts_;  // a line has three at most
   size_t passing_count_ = 0;
 

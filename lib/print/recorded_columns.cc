@@ -88,16 +88,20 @@ void write_code_page_size(const Line& line) {
   append_page_size(line.out, body_of(line.sample).code_page_size);
 }
 
-samples::Past RecordedPast::of(const samples::Sample& sample, const Layout& layout) {
-  samples::Past past = *sample.past;
-  if (layout.tracepoints) past.trace = layout.tracepoints->prepare(sample);
-  if (!layout.fields.has(Field::kDataSrc)) return past;
+const samples::Past* RecordedPast::of(const samples::Sample& sample, const Layout& layout) {
+  const std::string_view trace =
+      layout.tracepoints ? layout.tracepoints->prepare(sample) : std::string_view();
+  const bool has_source = layout.fields.has(Field::kDataSrc);
+  if (trace.empty() && !has_source) return nullptr;
+  past_ = *sample.past;
+  past_.trace = trace;
+  if (!has_source) return &past_;
   // The column is as wide as the widest text so far.
   const uint64_t source = body_of(sample).data_src;
   if (std::exchange(last_source_, source) != source || source_width_ == 0)
     source_width_ = std::max<uint32_t>(source_width_, data_source_text(source).size());
-  past.data_source_width = source_width_;
-  return past;
+  past_.data_source_width = source_width_;
+  return &past_;
 }
 
 }  // namespace ptscript::print

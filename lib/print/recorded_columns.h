@@ -23,10 +23,11 @@ class RecordedPast {
   static bool is_needed(const Layout& layout) {
     return layout.fields.has_any({Field::kTrace, Field::kDataSrc});
   }
-  // The result lasts until the next call.
-  samples::Past of(const samples::Sample& sample, const Layout& layout);
+  // Null if the sample has it all. The result lasts until the next call.
+  const samples::Past* of(const samples::Sample& sample, const Layout& layout);
 
  private:
+  samples::Past past_;
   uint64_t last_source_ = 0;
   uint32_t source_width_ = 0;
 };

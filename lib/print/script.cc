@@ -109,13 +109,12 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   }
 
   void on_sample(const samples::Sample& sample) override {
-    if (const Layout& layout = layouts_[sample.source->index]; RecordedPast::is_needed(layout)) {
-      const samples::Past past = recorded_past_.of(sample, layout);
-      samples::Sample completed = sample;
-      completed.past = &past;
-      return send(completed);
-    }
-    send(sample);
+    const Layout& layout = layouts_[sample.source->index];
+    const samples::Past* past = RecordedPast::is_needed(layout) ? recorded_past_.of(sample, layout) : nullptr;
+    if (past == nullptr) return send(sample);
+    samples::Sample completed = sample;
+    completed.past = past;
+    send(completed);
   }
 
   void send(const samples::Sample& sample) {

@@ -156,23 +156,22 @@ bool reads_memory(std::string_view conversion) {
 
 }  // namespace
 
-void NumberFormat::append(std::string& out, uint64_t value) const {
-  if (is_pointer) out += value != 0 ? "0x" : "(nil)";
-  if (is_pointer && value == 0) return;
+char* NumberFormat::put(char* to, uint64_t value) const {
+  if (is_pointer && value == 0) return std::copy_n("(nil)", 5, to);
+  if (is_pointer) to = std::copy_n("0x", 2, to);
   if (bits == 32) value = is_signed ? static_cast<int32_t>(value) : value & UINT32_MAX;
   const bool negative = is_signed && static_cast<int64_t>(value) < 0;
-  std::array<char, 20> digits{};
-  char* const first = digits.data();
-  if (negative) value = -value;
-  const size_t count =
-      (base == 10 ? std::to_chars(first, first + 20, value) : std::to_chars(first, first + 20, value, 16))
-          .ptr -
-      first;
-  const size_t padding = width - std::min<size_t>(width, count + (negative ? 1 : 0));
-  if (padding != 0 && !zeros) out.append(padding, ' ');
-  if (negative) out += '-';
-  if (padding != 0 && zeros) out.append(padding, '0');
-  out.append(first, count);
+  char* const start = to;
+  if (negative) {
+    *to++ = '-';
+    value = -value;
+  }
+  char* const end =
+      (base == 10 ? std::to_chars(to, to + 20, value) : std::to_chars(to, to + 20, value, 16)).ptr;
+  if (end - start >= width) return end;
+  char* const moved = zeros ? to : start;
+  std::fill(moved, std::copy_backward(moved, end, start + width), zeros ? '0' : ' ');
+  return start + width;
 }
 
 std::string_view fields_in(std::string_view text) {

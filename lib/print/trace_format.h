@@ -23,12 +23,15 @@ struct TraceField {
 
 // A conversion such as "%08lx".
 struct NumberFormat {
+  static constexpr size_t kLongest = 256;
+
   uint8_t bits = 32;
   uint8_t base = 10;
   uint8_t width = 0;
   bool is_signed = false, zeros = false, is_pointer = false;
 
-  void append(std::string& out, uint64_t value) const;
+  // Returns the end. It needs room for kLongest.
+  char* put(char* to, uint64_t value) const;
 };
 
 struct TracePiece {

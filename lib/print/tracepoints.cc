@@ -98,25 +98,32 @@ void TracepointPrinter::append(std::string& out, const samples::Sample& sample) 
     out.append(sample.past->trace.data(), sample.past->trace.size());
     return;
   }
-  for (const TracePiece& piece : format.pieces) append(out, piece, raw, &piece == &format.pieces.back());
+  Memory& memory = memories_[Workers::current()];
+  TextBuffer& line = memory.line;
+  line.clear();
+  for (const TracePiece& piece : format.pieces) {
+    line.append(piece.before);
+    if (piece.number) {
+      const TraceField& field = piece.fields.front();
+      const Bytes bytes = part_of(raw, field.offset, field.size);
+      line.commit(piece.number->put(line.claim(NumberFormat::kLongest),
+                                    bytes.size() == field.size ? number_in(bytes, data_.order) : 0));
+    } else if (piece.event != nullptr) {
+      line.append(text_of(piece, raw, &piece == &format.pieces.back(), memory));
+    }
+  }
+  out += line.text();
 }
 
-void TracepointPrinter::append(std::string& out, const TracePiece& piece, Bytes raw, bool is_last) {
-  out += piece.before;
-  if (piece.event == nullptr) return;
-  if (piece.number) {
-    const TraceField& field = piece.fields.front();
-    const Bytes bytes = part_of(raw, field.offset, field.size);
-    return piece.number->append(out, bytes.size() == field.size ? number_in(bytes, data_.order) : 0);
-  }
-  Memory& memory = memories_[Workers::current()];
+std::string_view TracepointPrinter::text_of(const TracePiece& piece, Bytes raw, bool is_last,
+                                            Memory& memory) {
   add_values(memory.key, piece, raw);
   auto known = memory.texts.find(memory.key);
   if (known == memory.texts.end()) {
     if (memory.texts.size() == kMostRemembered) memory.texts.clear();
     known = memory.texts.emplace(memory.key, ask_library(*piece.event, raw, 0, is_last)).first;
   }
-  out += known->second;
+  return known->second;
 }
 
 void TracepointPrinter::add_values(std::string& key, const TracePiece& piece, Bytes raw) const {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/output.h"
 #include "print/fields.h"
 #include "print/trace_format.h"
 #include "samples/session.h"
@@ -31,13 +32,14 @@ class TracepointPrinter {
   };
   // The texts that one worker has had from the library, by piece and the values of its fields.
   struct alignas(64) Memory {
+    TextBuffer line;
     std::string key;
     std::unordered_map<std::string, std::string> texts;
   };
 
   uint16_t id_of(Bytes raw) const { return ByteReader(raw, "a tracepoint", data_.order).u16(); }
   Format compile(uint16_t id);
-  void append(std::string& out, const TracePiece& piece, Bytes raw, bool is_last);
+  std::string_view text_of(const TracePiece& piece, Bytes raw, bool is_last, Memory& memory);
   void add_values(std::string& key, const TracePiece& piece, Bytes raw) const;
   std::string ask_library(const tep_event& event, Bytes raw, int32_t cpu, bool is_last);
   static char* name_function(void* self, unsigned long long* address, char** module);

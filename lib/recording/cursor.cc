@@ -1,5 +1,6 @@
 #include "recording/cursor.h"
 
+#include <array>
 #include <deque>
 
 #include "base/messages.h"
@@ -115,11 +116,17 @@ class Cursor::Pass {
  public:
   Pass(const Recording& recording, CursorOptions options)
       : recording_(recording),
-        events_(recording.events()),
         order_(recording.header().order),
         sorts_(options.order == Order::kTime && can_sort(recording)),
         wants_samples_(options.samples),
-        stream_(recording) {}
+        id_places_{FieldPlace::of_id(recording.events()[0].attr, false),
+                   FieldPlace::of_id(recording.events()[0].attr, true)},
+        stream_(recording),
+        queue_(recording) {
+    for (const Event& event : recording.events())
+      events_.push_back(
+          {&event, {FieldPlace::of_time(event.attr, false), FieldPlace::of_time(event.attr, true)}});
+  }
 
   const Record* next() {
     RawRecord raw;
@@ -138,6 +145,22 @@ class Cursor::Pass {
   }
 
  private:
+  struct Places {
+    FieldPlace in_other, in_sample;
+
+    uint64_t peek(const Words& words, bool is_sample) const {
+      return (is_sample ? in_sample : in_other).peek(words);
+    }
+  };
+  struct KnownEvent {
+    const Event* event;
+    Places time;
+  };
+  struct RecentId {
+    uint64_t id = 0;
+    const KnownEvent* known = nullptr;
+  };
+
   // Queues a record that has a time, and delivers any other. True if record_ is ready.
   bool admit(const RawRecord& raw) {
     if (raw.type == RecordType::kFinishedRound) queue_.end_round();
@@ -146,13 +169,13 @@ class Cursor::Pass {
     const bool is_sample = raw.type == RecordType::kSample;
     ByteReader body(raw.bytes.subspan(kRecordHeaderSize), "a record", order_);
     const Words words(body, body.remaining() / 8);
-    const Event* const event = event_of(words, is_sample);
-    if (event == nullptr) return reject(raw, "it belongs to no event");
+    const KnownEvent* const owner = event_of(words, is_sample);
+    if (owner == nullptr) return reject(raw, "it belongs to no event");
 
     const bool is_known = is_sample || !name_of(raw.type).empty();
-    const uint64_t time = sorts_ && is_known ? peek_time(words, is_sample, event->attr).value_or(0) : 0;
-    if (time == 0 || time == kNoTime) return deliver(raw, event);
-    queue_.push(time, raw, *event, wants_samples_ || !is_sample);
+    const uint64_t time = sorts_ && is_known ? owner->time.peek(words, is_sample) : 0;
+    if (time == 0 || time == kNoTime) return deliver(raw, owner->event);
+    queue_.push(time, raw, *owner->event, wants_samples_ || !is_sample);
     if (raw.was_compressed && queue_.is_full()) {
       note("{} has a round of more than {} decompressed bytes: some records may be out of order",
            recording_.path(), kMaxDecompressedRound);
@@ -162,29 +185,23 @@ class Cursor::Pass {
   }
 
   // The records that perf makes up have the id 0. Side band is worth having whatever its id.
-  const Event* event_of(const Words& words, bool is_sample) {
-    const Event& first = events_[0];
-    const uint64_t id = events_.size() == 1 ? 0 : peek_id(words, is_sample, first.attr).value_or(0);
-    if (id == 0) return &first;
-    if (id != last_id_) last_event_ = events_.find(id);
-    last_id_ = id;
-    return last_event_ != nullptr || is_sample ? last_event_ : &first;
+  const KnownEvent* event_of(const Words& words, bool is_sample) {
+    const KnownEvent* const first = events_.data();
+    const uint64_t id = events_.size() == 1 ? 0 : id_places_.peek(words, is_sample);
+    if (id == 0) return first;
+    RecentId& recent = recent_ids_[id % recent_ids_.size()];
+    if (recent.id != id) {
+      const Event* const event = recording_.events().find(id);
+      recent = {id, event != nullptr ? &events_[event->index] : nullptr};
+    }
+    return recent.known != nullptr || is_sample ? recent.known : first;
   }
 
   bool deliver(const RoundQueue::Entry& entry) {
-    if (entry.size == 0) return pass_over();
-    RawRecord raw{.was_compressed = entry.was_compressed, .file = entry.file, .offset = entry.offset};
-    if (entry.copy != nullptr) {
-      raw.bytes = {entry.copy, entry.size};
-    } else {
-      reread_.resize(entry.size);
-      raw.bytes = reread_;
-      if (recording_.files()[entry.file].file.read(entry.offset, reread_) < entry.size) {
-        return reject(raw, "the file shrank while it was read");
-      }
-    }
-    read_record_header(raw.bytes, order_, raw);
-    return deliver(raw, &events_[entry.event]);
+    if (!entry.is_kept()) return pass_over();
+    RawRecord raw;
+    if (!queue_.fetch(entry, raw)) return reject(raw, "the file shrank while it was read");
+    return deliver(raw, events_[entry.event].event);
   }
 
   bool deliver(const RawRecord& raw, const Event* event) {
@@ -215,17 +232,16 @@ class Cursor::Pass {
   }
 
   const Recording& recording_;
-  const Events& events_;
   std::endian order_;
   bool sorts_;
   bool wants_samples_;
 
+  Places id_places_;
+  std::vector<KnownEvent> events_;
+  std::array<RecentId, 256> recent_ids_{};
   InterleavedStream stream_;
   bool at_end_ = false;
   RoundQueue queue_;
-  std::vector<uint8_t> reread_;
-  uint64_t last_id_ = 0;
-  const Event* last_event_ = nullptr;
   uint64_t ordinal_ = 0;
   Record record_;
 };

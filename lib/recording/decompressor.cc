@@ -49,6 +49,7 @@ bool Decompressor::next(RawRecord& record) {
     if (record.type != RecordType::kSample) budget_.spend(size);
     record.was_compressed = true;
     record.bytes = ready.first(size);
+    record.buffer = nullptr;
     begin_ += size;
     return true;
   } while (expand());

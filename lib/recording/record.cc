@@ -234,8 +234,9 @@ void body(ByteReader& reader, Record& record) {
 }
 
 void sample_body(ByteReader& reader, Record& record) {
-  Sample& sample = record.body.emplace<Sample>();
-  read_sample(reader, record.event->attr, record.id, sample);
+  Sample& sample =
+      record.as<Sample>() != nullptr ? std::get<Sample>(record.body) : record.body.emplace<Sample>();
+  read_sample(reader.bytes(reader.remaining()), reader.order(), record.event->attr, record.id, sample);
   if (record.event->is_off_cpu())
     read_off_cpu({sample.raw, "an off-CPU sample", reader.order()}, record.id, sample);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -265,14 +266,19 @@ using Body =
 
 inline constexpr size_t kRecordHeaderSize = 8;
 
+// Some records, as they were read. They do not change while anyone shares in them.
+using Buffer = std::vector<uint8_t>;
+using SharedBuffer = std::shared_ptr<const Buffer>;
+
 struct Record {
   uint64_t ordinal = 0;  // its place in the cursor's order; skipped records count too
   RecordType type{};
   uint16_t misc = 0;
   bool was_compressed = false;
-  uint32_t file = 0;             // which of a directory's files holds it: see Recording::files
-  uint64_t offset = 0;           // in that file; of the compressed record, if it was inside one
-  Bytes bytes;                   // with the header, in the recorder's byte order
+  uint32_t file = 0;                     // which of a directory's files holds it: see Recording::files
+  uint64_t offset = 0;                   // in that file; of the compressed record, if it was inside one
+  Bytes bytes;                           // with the header, in the recorder's byte order
+  const SharedBuffer* buffer = nullptr;  // if not null, a copy of it keeps `bytes` alive
   uint64_t payload_size = 0;     // what the file has of the bytes that follow an AUXTRACE or TRACING_DATA
   const Event* event = nullptr;  // never null in the kernel's records, always in perf's own
   SampleId id;

@@ -29,8 +29,11 @@ void RecordStream::fill(uint64_t offset, size_t size) {
   const bool follows_on = offset >= window_offset_ && offset <= window_offset_ + window_.size();
   read_ahead_ = follows_on ? std::clamp(2 * read_ahead_, kLeastReadAhead, kMostReadAhead) : kLeastReadAhead;
   const size_t wanted = std::min<uint64_t>(std::max(size, read_ahead_), end_ - offset);
-  if (buffer_.size() < wanted) buffer_.resize(wanted);
-  window_ = Bytes(buffer_).first(data_.file.read(offset, std::span(buffer_).first(wanted)));
+  buffer_.reset();
+  std::shared_ptr<Buffer> buffer = recording_.take_buffer();
+  if (buffer->size() < wanted) buffer->resize(wanted);
+  window_ = Bytes(*buffer).first(data_.file.read(offset, std::span(*buffer).first(wanted)));
+  buffer_ = std::move(buffer);
   window_offset_ = offset;
   if (window_.size() < wanted) {
     end_ = offset + window_.size();
@@ -50,7 +53,7 @@ inline Bytes RecordStream::look(uint64_t offset, size_t size) {
 }
 
 // Returns the size of the record, or 0 if there can be none here. Leaves its bytes unread.
-size_t RecordStream::read_head(uint64_t offset, RawRecord& record) {
+[[gnu::always_inline]] inline size_t RecordStream::read_head(uint64_t offset, RawRecord& record) {
   const Bytes header = look(offset, kRecordHeaderSize);
   if (header.empty()) return 0;
   const size_t size = read_record_header(header, order_, record);
@@ -116,6 +119,7 @@ bool RecordStream::next(RawRecord& record) {
     if (record.payload_size > end_ - position_ - size) shorten_payload(position_ + size, record);
     record.bytes = look(position_, size);
     if (record.bytes.empty()) continue;
+    record.buffer = &buffer_;
     record.was_compressed = false;
     record.file = file_;
     record.offset = position_;

@@ -19,6 +19,7 @@ struct RawRecord {
   uint32_t file = 0;
   uint64_t offset = 0;
   Bytes bytes;
+  const SharedBuffer* buffer = nullptr;
   uint64_t payload_size = 0;
 
   // Makes `record` this one, ready for read_body.
@@ -29,6 +30,7 @@ struct RawRecord {
     record.file = file;
     record.offset = offset;
     record.bytes = bytes;
+    record.buffer = buffer;
     record.payload_size = payload_size;
   }
 };
@@ -67,7 +69,7 @@ class RecordStream {
   uint64_t position_;
   uint64_t end_;
 
-  std::vector<uint8_t> buffer_;
+  SharedBuffer buffer_;
   Bytes window_;  // the part of buffer_ that holds the file's bytes from window_offset_ on
   uint64_t window_offset_ = 0;
   size_t read_ahead_ = 0;

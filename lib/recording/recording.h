@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/pool.h"
 #include "recording/cursor.h"
 #include "recording/events.h"
 #include "recording/features.h"
@@ -81,6 +82,8 @@ class Recording {
 
   // The file with the header comes first.
   const std::vector<DataFile>& files() const { return files_; }
+  // All passes share these, since fresh memory costs more than reading into it.
+  std::shared_ptr<Buffer> take_buffer() const { return buffers_.take(); }
 
  private:
   void read_header();
@@ -104,6 +107,7 @@ class Recording {
   std::optional<AuxtraceInfo> auxtrace_info_;
   std::vector<IdIndex::Entry> id_index_;
 
+  mutable Pool<Buffer> buffers_;
   mutable std::atomic<bool> whole_ = true;
   mutable std::once_flag aux_listed_;
   mutable std::vector<AuxBuffer> aux_buffers_;

@@ -8,45 +8,102 @@
 namespace ptscript::recording {
 namespace {
 
-constexpr size_t kBlockSize = 256 << 10;  // larger than any record
-
+constexpr size_t kCopiesSize = 256 << 10;  // larger than any record
 // A file may be one long round. Past this, its records are read again when their turn comes.
-constexpr size_t kMostCopied = 64 << 20;
+constexpr size_t kMostHeld = 64 << 20;
+static_assert(kMaxAttributes - 1 <= UINT16_MAX);
+
+constexpr auto kIsOlder = [](const RoundQueue::Entry& a, const RoundQueue::Entry& b) {
+  return a.time < b.time;
+};
 
 }  // namespace
 
-const uint8_t* RoundQueue::Arena::copy(Bytes bytes) {
-  if (used_ + bytes.size() > kBlockSize) {
-    block_++;
-    used_ = 0;
+const uint8_t* RoundQueue::copy(Bytes bytes) {
+  if (!copies_ || copied_ + bytes.size() > kCopiesSize) {
+    copies_ = recording_.take_buffer();
+    copies_->resize(kCopiesSize);
+    copied_ = 0;
   }
-  if (block_ == blocks_.size()) blocks_.emplace_back(kBlockSize);
-  uint8_t* const start = &blocks_[block_][used_];
+  uint8_t* const start = &(*copies_)[copied_];
   std::memcpy(start, bytes.data(), bytes.size());
-  used_ += bytes.size();
+  copied_ += bytes.size();
+  held_size_ += bytes.size();
   return start;
 }
 
-size_t RoundQueue::Arena::size() const { return block_ * kBlockSize + used_; }
+// Samples fill the buffers that they were read into, and stay there. Other records may be few and far
+// between.
+void RoundQueue::keep(const RawRecord& record, Entry& entry) {
+  const bool holds = record.was_compressed || held_size_ < kMostHeld;
+  const bool stays = holds && record.buffer != nullptr && record.type == RecordType::kSample;
+  const uint8_t* const bytes = stays ? record.bytes.data() : holds ? copy(record.bytes) : nullptr;
+  const Buffer* const buffer = stays ? record.buffer->get() : holds ? copies_.get() : nullptr;
+  const auto follows = [&](const Stretch& last) {
+    return last.size < Entry::kNotKept && last.buffer.get() == buffer &&
+           (!holds || last.bytes + last.size == bytes) && last.file == record.file &&
+           last.was_compressed == record.was_compressed && last.offset_at(last.size) == record.offset;
+  };
+  if (stretches_.size() == last_rounds_stretches_ || !follows(stretches_.back())) {
+    if (stays && std::exchange(last_held_, buffer) != buffer) held_size_ += buffer->size();
+    stretches_.push_back({stays   ? *record.buffer
+                          : holds ? copies_
+                                  : nullptr,
+                          bytes, record.offset, record.file, record.was_compressed});
+  }
+  Stretch& stretch = stretches_.back();
+  entry.stretch = first_stretch_ + stretches_.size() - 1;
+  entry.start = stretch.size;
+  stretch.size += record.bytes.size();
+  stretch.longest = std::max(stretch.longest, record.bytes.size());
+}
 
-void RoundQueue::push(uint64_t time, const RawRecord& record, const Event& event, bool wanted) {
-  const bool copies = wanted && (record.was_compressed || this_round_.size() < kMostCopied);
-  entries_.push_back({time, copies ? this_round_.copy(record.bytes) : nullptr, record.offset, record.file,
-                      static_cast<uint32_t>(event.index),
-                      static_cast<uint16_t>(wanted ? record.bytes.size() : 0), record.was_compressed});
-  // Wanted or not, so that every pass splits a round at the same place.
-  if (record.was_compressed) decompressed_size_ += sizeof(Entry) + record.bytes.size();
+bool RoundQueue::fetch(const Entry& entry, RawRecord& record) {
+  const Stretch& stretch = stretches_[entry.stretch - first_stretch_];
+  record.was_compressed = stretch.was_compressed;
+  record.file = stretch.file;
+  record.offset = stretch.offset_at(entry.start);
+  record.payload_size = 0;
+  Bytes bytes;
+  if (stretch.buffer) {
+    record.buffer = &stretch.buffer;
+    bytes = {stretch.bytes + entry.start, stretch.size - entry.start};
+  } else {
+    record.buffer = nullptr;
+    reread_.resize(stretch.longest);
+    bytes = Bytes(reread_).first(recording_.files()[stretch.file].file.read(record.offset, reread_));
+    if (bytes.size() < kRecordHeaderSize) return false;
+  }
+  const size_t size = read_record_header(bytes, recording_.header().order, record);
+  if (size < kRecordHeaderSize || size > bytes.size()) return false;
+  record.bytes = bytes.first(size);
+  return true;
 }
 
 bool RoundQueue::is_full() const { return decompressed_size_ >= kMaxDecompressedRound; }
 
+// A round is a few runs that are in order already, one from each ring buffer. They are merged in pairs.
+void RoundQueue::sort() {
+  run_ends_.push_back(entries_.size());
+  const auto end_of = [&](size_t runs) {
+    return entries_.begin() +
+           static_cast<ptrdiff_t>(runs == 0 ? 0 : run_ends_[std::min(runs, run_ends_.size()) - 1]);
+  };
+  for (size_t width = 1; width < run_ends_.size(); width *= 2) {
+    for (size_t run = 0; run + width < run_ends_.size(); run += 2 * width) {
+      // Often only their ends overlap.
+      const auto middle = end_of(run + width);
+      std::inplace_merge(std::upper_bound(end_of(run), middle, *middle, kIsOlder), middle,
+                         std::lower_bound(middle, end_of(run + 2 * width), middle[-1], kIsOlder), kIsOlder);
+    }
+  }
+  run_ends_.clear();
+}
+
 void RoundQueue::end_round() {
   if (entries_.empty()) return;
-  const auto is_older = [](const Entry& a, const Entry& b) { return a.time < b.time; };
-  if (!std::is_sorted(entries_.begin(), entries_.end(), is_older)) {
-    std::stable_sort(entries_.begin(), entries_.end(), is_older);
-  }
-  ready_ = std::upper_bound(entries_.begin(), entries_.end(), Entry{limit_}, is_older) - entries_.begin();
+  sort();
+  ready_ = std::upper_bound(entries_.begin(), entries_.end(), Entry{limit_}, kIsOlder) - entries_.begin();
   limit_ = entries_.back().time;
   round_ended_ = true;
 }
@@ -60,9 +117,9 @@ void RoundQueue::start_round() {
   entries_.erase(entries_.begin(), entries_.begin() + static_cast<ptrdiff_t>(ready_));
   next_ = ready_ = 0;
   round_ended_ = false;
-  std::swap(this_round_, last_round_);
-  this_round_.clear();
-  decompressed_size_ = 0;
+  stretches_.erase(stretches_.begin(), stretches_.begin() + static_cast<ptrdiff_t>(last_rounds_stretches_));
+  first_stretch_ += std::exchange(last_rounds_stretches_, stretches_.size());
+  held_size_ = decompressed_size_ = 0;
 }
 
 }  // namespace ptscript::recording

@@ -42,26 +42,9 @@ Registers read_registers(ByteReader& reader, uint64_t mask) {
   return {abi, mask, Words(reader, std::popcount(mask))};
 }
 
-void read_user_stack(ByteReader& reader, Sample& sample) {
-  sample.user_stack_offset = 8 + reader.position();
+Bytes read_user_stack(ByteReader& reader) {
   const Bytes room = reader.bytes(reader.u64());
-  if (!room.empty()) sample.user_stack = room.first(std::min<uint64_t>(reader.u64(), room.size()));
-}
-
-void read_weight(ByteReader& reader, const Attr& attr, Sample& sample) {
-  sample.weight = reader.u64();
-  if (!attr.samples(kWeightStruct)) return;
-  sample.instruction_latency = sample.weight >> 32;
-  sample.weight3 = sample.weight >> 48;
-  sample.weight &= 0xffffffff;
-}
-
-std::optional<uint64_t> word_from_start(const Words& words, size_t before) {
-  return before < words.size() ? std::optional(words[before]) : std::nullopt;
-}
-
-std::optional<uint64_t> word_from_end(const Words& words, size_t after) {
-  return after < words.size() ? std::optional(words[words.size() - 1 - after]) : std::nullopt;
+  return room.empty() ? Bytes() : room.first(std::min<uint64_t>(reader.u64(), room.size()));
 }
 
 }  // namespace
@@ -118,30 +101,39 @@ BranchStack::Entry BranchStack::operator[](size_t index) const {
   };
 }
 
-void read_sample(ByteReader reader, const Attr& attr, SampleId& id, Sample& sample) {
-  sample.order = reader.order();
-  if (attr.samples(kIdentifier)) id.id = reader.u64();
-  if (attr.samples(kIp)) sample.ip = reader.u64();
-  if (attr.samples(kTid)) read_thread(reader, id);
-  if (attr.samples(kTime)) id.time = reader.u64();
-  if (attr.samples(kAddr)) sample.addr = reader.u64();
+// Clearing a Sample first would take longer than all of this.
+[[gnu::flatten]] void read_sample(Bytes body, std::endian order, const Attr& attr, SampleId& id,
+                                  Sample& sample) {
+  ByteReader reader(body, "its body", order);
+  const auto has = [type = attr.sample_type](uint64_t field) { return (type & field) != 0; };
+  const auto word = [&](uint64_t field) { return has(field) ? reader.u64() : 0; };
+  sample.order = order;
+  if (has(kIdentifier)) id.id = reader.u64();
+  sample.ip = word(kIp);
+  if (has(kTid)) read_thread(reader, id);
+  if (has(kTime)) id.time = reader.u64();
+  sample.addr = word(kAddr);
   read_ids_and_cpu(reader, attr, id);
-  sample.period = attr.samples(kPeriod) ? reader.u64() : attr.sample_period;
-  if (attr.samples(kRead)) sample.read = read_values(reader, attr.read_format);
-  if (attr.samples(kCallchain)) sample.callchain = Words(reader, reader.u64());
-  if (attr.samples(kRaw)) sample.raw = reader.bytes(reader.u32());
-  if (attr.samples(kBranchStack)) sample.branch_stack = read_branch_stack(reader, attr);
-  if (attr.samples(kRegsUser)) sample.user_registers = read_registers(reader, attr.sample_regs_user);
-  if (attr.samples(kStackUser)) read_user_stack(reader, sample);
-  if (attr.samples(kWeight | kWeightStruct)) read_weight(reader, attr, sample);
-  if (attr.samples(kDataSrc)) sample.data_src = reader.u64();
-  if (attr.samples(kTransaction)) sample.transaction = reader.u64();
-  if (attr.samples(kRegsIntr)) sample.interrupt_registers = read_registers(reader, attr.sample_regs_intr);
-  if (attr.samples(kPhysAddr)) sample.phys_addr = reader.u64();
-  if (attr.samples(kCgroup)) sample.cgroup = reader.u64();
-  if (attr.samples(kDataPageSize)) sample.data_page_size = reader.u64();
-  if (attr.samples(kCodePageSize)) sample.code_page_size = reader.u64();
-  if (attr.samples(kAux)) sample.aux = reader.bytes(reader.u64());
+  sample.period = has(kPeriod) ? reader.u64() : attr.sample_period;
+  sample.read = has(kRead) ? read_values(reader, attr.read_format) : ReadValues();
+  sample.callchain = has(kCallchain) ? Words(reader, reader.u64()) : Words();
+  sample.raw = has(kRaw) ? reader.bytes(reader.u32()) : Bytes();
+  sample.branch_stack = has(kBranchStack) ? read_branch_stack(reader, attr) : BranchStack();
+  sample.user_registers = has(kRegsUser) ? read_registers(reader, attr.sample_regs_user) : Registers();
+  sample.user_stack_offset = has(kStackUser) ? 8 + reader.position() : 0;
+  sample.user_stack = has(kStackUser) ? read_user_stack(reader) : Bytes();
+  const uint64_t weight = word(kWeight | kWeightStruct);
+  sample.weight = has(kWeightStruct) ? weight & 0xffffffff : weight;
+  sample.instruction_latency = has(kWeightStruct) ? weight >> 32 : 0;
+  sample.weight3 = has(kWeightStruct) ? weight >> 48 : 0;
+  sample.data_src = word(kDataSrc);
+  sample.transaction = word(kTransaction);
+  sample.interrupt_registers = has(kRegsIntr) ? read_registers(reader, attr.sample_regs_intr) : Registers();
+  sample.phys_addr = word(kPhysAddr);
+  sample.cgroup = word(kCgroup);
+  sample.data_page_size = word(kDataPageSize);
+  sample.code_page_size = word(kCodePageSize);
+  sample.aux = has(kAux) ? reader.bytes(reader.u64()) : Bytes();
 }
 
 void read_off_cpu(ByteReader raw, SampleId& id, Sample& sample) {
@@ -167,19 +159,17 @@ SampleId read_trailer(ByteReader reader, const Attr& attr) {
   return id;
 }
 
-std::optional<uint64_t> peek_id(const Words& words, bool is_sample, const Attr& attr) {
-  if (!attr.samples(kId | kIdentifier)) return std::nullopt;
+FieldPlace FieldPlace::of_id(const Attr& attr, bool in_sample) {
+  if (!attr.samples(kId | kIdentifier) || !(in_sample || attr.has(AttrFlag::kSampleIdAll)))
+    return {kNowhere, in_sample};
   const uint64_t others = attr.samples(kIdentifier) ? 0 : attr.sample_type;
-  if (is_sample) return word_from_start(words, count_of(others, kIp | kTid | kTime | kAddr));
-  if (!attr.has(AttrFlag::kSampleIdAll)) return std::nullopt;
-  return word_from_end(words, count_of(others, kStreamId | kCpu));
+  return {count_of(others, in_sample ? kIp | kTid | kTime | kAddr : kStreamId | kCpu), in_sample};
 }
 
-std::optional<uint64_t> peek_time(const Words& words, bool is_sample, const Attr& attr) {
-  if (!attr.samples(kTime)) return std::nullopt;
-  if (is_sample) return word_from_start(words, count_of(attr.sample_type, kIdentifier | kIp | kTid));
-  if (!attr.has(AttrFlag::kSampleIdAll)) return std::nullopt;
-  return word_from_end(words, count_of(attr.sample_type, kId | kStreamId | kCpu | kIdentifier));
+FieldPlace FieldPlace::of_time(const Attr& attr, bool in_sample) {
+  if (!attr.samples(kTime) || !(in_sample || attr.has(AttrFlag::kSampleIdAll))) return {kNowhere, in_sample};
+  const uint64_t others = in_sample ? kIdentifier | kIp | kTid : kId | kStreamId | kCpu | kIdentifier;
+  return {count_of(attr.sample_type, others), in_sample};
 }
 
 }  // namespace ptscript::recording

@@ -137,8 +137,9 @@ struct Sample {
   }
 };
 
-// Each throws an Error if the bytes fall short. `reader` starts after the record's header.
-void read_sample(ByteReader reader, const Attr& attr, SampleId& id, Sample& sample);
+// Each throws an Error if the bytes fall short. `body` is what follows the record's header, and every member
+// of `sample` is set.
+void read_sample(Bytes body, std::endian order, const Attr& attr, SampleId& id, Sample& sample);
 void read_off_cpu(ByteReader raw, SampleId& id, Sample& sample);
 ReadValues read_values(ByteReader& reader, uint64_t format);
 
@@ -146,9 +147,25 @@ ReadValues read_values(ByteReader& reader, uint64_t format);
 size_t trailer_size(const Attr& attr);
 SampleId read_trailer(ByteReader reader, const Attr& attr);
 
-// Two fields that can be had without reading the rest, given the words after a record's header. Every
-// event of a recording keeps its id in the same place, so the id takes any event's attribute.
-std::optional<uint64_t> peek_id(const Words& words, bool is_sample, const Attr& attr);
-std::optional<uint64_t> peek_time(const Words& words, bool is_sample, const Attr& attr);
+// Where a field lies that can be had without reading the rest of its record.
+class FieldPlace {
+ public:
+  // Every event of a recording keeps its id in the same place, so the id takes any event's attribute.
+  static FieldPlace of_id(const Attr& attr, bool in_sample);
+  static FieldPlace of_time(const Attr& attr, bool in_sample);
+
+  // Given the words after a record's header. 0 if it has no such field.
+  uint64_t peek(const Words& words) const {
+    return others_ >= words.size() ? 0 : words[from_start_ ? others_ : words.size() - 1 - others_];
+  }
+
+ private:
+  static constexpr size_t kNowhere = ~size_t{0};
+
+  FieldPlace(size_t others, bool from_start) : others_(others), from_start_(from_start) {}
+
+  size_t others_;  // the words between it and that end
+  bool from_start_;
+};
 
 }  // namespace ptscript::recording

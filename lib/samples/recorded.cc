@@ -49,6 +49,8 @@ RecordedSamples::RecordedSamples(const Session& session, const Catalog& catalog,
 bool RecordedSamples::add(const Record& record) {
   now_ = machine::moment_after(record.ordinal);
   const auto* body = record.as<recording::Sample>();
+  // Beside a trace, a sample may stand for a context switch.
+  if (body == nullptr || session_.recording().auxtrace_info()) last_change_ = now_;
   if (body == nullptr) {
     const auto* deferred = options_.merge_callchains ? record.as<recording::DeferredCallchain>() : nullptr;
     if (deferred != nullptr) complete(record, *deferred);
@@ -77,6 +79,7 @@ void RecordedSamples::wait(const Record& record) {
   Waiting& kept =
       waiting_[record.id.tid].emplace_back(Waiting{record, {record.bytes.begin(), record.bytes.end()}});
   kept.record.bytes = kept.bytes;
+  kept.record.buffer = nullptr;
   recording::read_body(kept.record, session_.recording().header().order);
 }
 
@@ -120,24 +123,36 @@ void RecordedSamples::split(const Record& record, std::span<const uint64_t> rest
   }
 }
 
+const trace::Context& RecordedSamples::context_of(const recording::SampleId& id) {
+  auto& [since, context] = recent_[static_cast<uint32_t>(id.tid) % recent_.size()];
+  if (since < last_change_ || context.thread.tid != id.tid || context.thread.pid != id.pid) {
+    since = now_;
+    context.thread = session_.machine().view(id.pid, id.tid, now_);
+    context.thread.pid = id.pid;
+  }
+  context.cpu = id.cpu;
+  return context;
+}
+
 void RecordedSamples::deliver(const Record& record, const recording::Event& event, uint64_t period,
                               std::span<const uint64_t> rest) {
   const auto& body = *record.as<recording::Sample>();
-  trace::Context context{0, record.id.cpu, session_.machine().view(record.id.pid, record.id.tid, now_)};
-  context.thread.pid = record.id.pid;
+  const trace::Context& context = context_of(record.id);
   code::Instruction instruction;
   code::Site target;
-  const Past past{.callchain = rest};
-  Sample sample{.source = &catalog_.of(event),
-                .context = &context,
-                .time = record.id.time,
-                .period = period,
-                .ip = body.ip,
-                .addr = body.addr,
-                .site = &instruction.site,
-                .target = &target,
-                .record = &record,
-                .past = &past};
+  past_.callchain = rest;
+  Sample& sample = sample_;
+  sample.source = &catalog_.of(event);
+  sample.context = &context;
+  sample.time = record.id.time;
+  sample.period = period;
+  sample.ip = body.ip;
+  sample.addr = body.addr;
+  sample.site = &instruction.site;
+  sample.target = &target;
+  sample.instruction = nullptr;
+  sample.record = &record;
+  sample.past = &past_;
   place(instruction.site, region_of(context.thread, body.ip, record.cpu_mode()), body.ip);
   if (sample.source->addr_is_code()) place(target, context.thread.find(body.addr), body.addr);
   if (options_.instructions && instruction.site.image != nullptr) {

@@ -6,6 +6,7 @@
 //     });
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <optional>
@@ -47,6 +48,13 @@ class RecordedSamples {
     std::vector<uint8_t> bytes;
   };
 
+  // A thread, as it stands until the next record that is no sample.
+  struct Recent {
+    machine::Moment since = 0;
+    trace::Context context;
+  };
+
+  const trace::Context& context_of(const recording::SampleId& id);
   void wait(const recording::Record& record);
   void complete(const recording::Record& record, const recording::DeferredCallchain& deferred);
   void split(const recording::Record& record, std::span<const uint64_t> rest);
@@ -58,6 +66,10 @@ class RecordedSamples {
   RecordedOptions options_;
   SampleVisitor visit_;
   machine::Moment now_ = 0;
+  machine::Moment last_change_ = 1;
+  std::array<Recent, 64> recent_;  // by thread
+  Sample sample_;                  // these two are used again, which spares clearing them
+  Past past_;
   std::optional<LbrStitcher> stitcher_;
   std::unordered_map<int32_t, std::vector<Waiting>> waiting_;  // by thread
   size_t waiting_size_ = 0;                                    // in bytes

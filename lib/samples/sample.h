@@ -71,6 +71,12 @@ struct Past {
   // With perf's context markers. If the sample has a chain of its own, this is the rest: see Callchains.
   std::span<const uint64_t> callchain;
   std::span<const LastBranch> last_branches;  // newest first
+
+  bool has_more_than_time() const {
+    return (instructions | cycles | indent | width | data_source_width | trace.size() | callchain.size() |
+            last_branches.size()) != 0 ||
+           source != nullptr || earlier_source != nullptr;
+  }
 };
 
 struct Sample {

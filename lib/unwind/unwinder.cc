@@ -11,11 +11,12 @@ using Value = std::optional<uint64_t>;
 
 constexpr unsigned kRecentBits = 13;
 
-// From a frame's registers to its caller's.
+// Turns a frame's registers into its caller's.
 struct Step {
   const Abi& abi;
   const Memory& memory;
-  const Registers& own;
+  Registers& own;
+  Registers& restored;
 
   Value load(Value address) const { return address ? memory.read(*address, abi.word_size) : Value(); }
   Value plus(Value base, uint64_t offset) const {
@@ -44,18 +45,18 @@ struct Step {
     return std::nullopt;
   }
 
-  Registers by_row(const Row& row, Signing& signing) const {
+  void by_row(const Row& row, Signing& signing) const {
     const Value cfa = apply(row.cfa, abi.sp, std::nullopt);
-    Registers caller = own;
-    caller.keep_only(abi.preserved);
-    caller.set(abi.sp, cfa);
-    for (const auto& [number, rule] : row.registers) caller.set(number, apply(rule, number, cfa));
-    // Only a signal frame has a rule for the PC beside the one for the link register.
-    if (!caller.get(abi.pc)) caller.set(abi.pc, caller.get(row.return_register));
     signing = row.signing;
     if (const Value state = apply(row.signing_rule, kRegisterCount, cfa))
       signing = {Signing::state_of(*state)};
-    return caller;
+    // Every rule reads the registers as they were.
+    for (const auto& [number, rule] : row.registers) restored.set(number, apply(rule, number, cfa));
+    own.keep_only(abi.preserved);
+    own.set(abi.sp, cfa);
+    for (const auto& [number, rule] : row.registers) own.set(number, restored.get(number));
+    // Only a signal frame has a rule for the PC beside the one for the link register.
+    if (!own.get(abi.pc)) own.set(abi.pc, own.get(row.return_register));
   }
 
   // For code without call frame information. The stack must grow shallower, or it was no frame pointer.
@@ -103,23 +104,27 @@ void Unwinder::unwind(const Abi& abi, Registers registers, Bytes stack, const ma
   const Memory memory{thread, stack, registers.get(abi.sp).value_or(0), tables_.order()};
   // All but the first few return addresses take room on the stack, so any more would be a circle.
   limit = std::min(limit, 8 + stack.size() / abi.word_size);
+  const Step step{abi, memory, registers, restored_};
   bool interrupted = true;  // as opposed to waiting in a call
   for (Value pc = registers.get(abi.pc); pc.value_or(0) != 0 && limit-- != 0;) {
     Frame& frame = frames.emplace_back(Frame{*pc - (interrupted ? 0 : 1)});
     frame.region = thread.user.find(frame.address);
     const Row* row = row_of(frame, abi);
-    const Step step{abi, memory, registers};
-    Registers caller = row != nullptr ? step.by_row(*row, frame.signing) : step.by_frame_pointer();
+    const Value sp = registers.get(abi.sp);
+    if (row != nullptr) {
+      step.by_row(*row, frame.signing);
+    } else {
+      registers = step.by_frame_pointer();
+    }
     if (frame.signing.address != 0) frame.signing.address += frame.region->bias;
 
-    Value next = caller.get(abi.pc);
+    Value next = registers.get(abi.pc);
     if (next && abi.machine == EM_AARCH64) next = without_signature(*next, thread);
     if (next && abi.machine == EM_ARM) *next &= ~uint64_t{1};  // it says that the code is Thumb
-    if (next == pc && caller.get(abi.sp) == registers.get(abi.sp)) return;
+    if (next == pc && registers.get(abi.sp) == sp) return;
     // No call precedes the code that a signal handler returns to.
     interrupted = row != nullptr && row->is_signal_frame;
     if (interrupted && next.value_or(0) != 0) frame.address = *pc;
-    registers = caller;
     registers.set(abi.pc, pc = next);
   }
 }

@@ -36,6 +36,7 @@ class Unwinder {
   const Row* row_of(const Frame& frame, const Abi& abi);
 
   const Tables& tables_;
+  Registers restored_;
   std::vector<Recent> recent_;  // spares the tables' locks
 };
 
