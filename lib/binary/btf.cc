@@ -4,6 +4,8 @@
 #include <bpf/libbpf.h>
 
 #include "base/file.h"
+#include "base/messages.h"
+#include "binary/paths.h"
 
 namespace ptscript::binary {
 
@@ -13,11 +15,16 @@ Btf::Btf(Bytes bytes, std::string_view what) {
   if (!types_) fail("the BTF of {} is missing or damaged", what);
 }
 
-Btf::Btf(const std::string& path) {
+Btf::Btf(const std::string& path, const Btf* base) {
   const File file(path);  // for an error that names the cause
   libbpf_set_print(nullptr);
-  types_.reset(btf__parse(path.c_str(), nullptr), btf__free);
+  types_.reset(btf__parse_split(path.c_str(), base != nullptr ? base->types_.get() : nullptr), btf__free);
   if (!types_) fail("{} holds no BTF that libbpf can read", path);
+}
+
+uint32_t Btf::first() const {
+  const btf* base = btf__base_btf(handle());
+  return base != nullptr ? btf__type_cnt(base) : 1;
 }
 
 uint32_t Btf::count() const { return btf__type_cnt(handle()); }
@@ -46,6 +53,16 @@ std::string_view Btf::string_at(uint32_t offset) const {
 
 bool Btf::has_string(std::string_view text) const {
   return btf__find_str(types_.get(), std::string(text).c_str()) >= 0;
+}
+
+KernelTypes::KernelTypes(const std::string& path) : kernel_(exists(path + "/.") ? path + "/vmlinux" : path) {
+  for (const std::string& name : names_in(path)) {
+    try {
+      if (name != "vmlinux") modules_.emplace_back(fmt::format("{}/{}", path, name), &kernel_);
+    } catch (const Error& error) {
+      write_note(error.what());
+    }
+  }
 }
 
 }  // namespace ptscript::binary

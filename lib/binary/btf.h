@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/byte_reader.h"
 
@@ -17,10 +18,12 @@ class Btf {
  public:
   // Each throws an Error if it is no BTF. The file may be raw, as in /sys/kernel/btf, or ELF.
   Btf(Bytes bytes, std::string_view what);
-  explicit Btf(const std::string& path);
+  // A module's types go on from the kernel's, which are then the `base`, and must outlive them.
+  explicit Btf(const std::string& path, const Btf* base = nullptr);
 
   const btf* handle() const { return types_.get(); }
-  // Ids are below this.
+  // The ids of its own types are from first() up to count().
+  uint32_t first() const;
   uint32_t count() const;
   // Each of these throws an Error if there is no such type.
   const btf_type& type(uint32_t id) const;
@@ -35,6 +38,21 @@ class Btf {
 
  private:
   std::shared_ptr<btf> types_;
+};
+
+// A kernel's types, and those of its modules.
+class KernelTypes {
+ public:
+  // `path` is a file, or a folder laid out as /sys/kernel/btf. Throws an Error if the kernel's own cannot be
+  // read.
+  explicit KernelTypes(const std::string& path);
+
+  const Btf& kernel() const { return kernel_; }
+  const std::vector<Btf>& modules() const { return modules_; }
+
+ private:
+  Btf kernel_;
+  std::vector<Btf> modules_;
 };
 
 }  // namespace ptscript::binary

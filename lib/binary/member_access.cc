@@ -107,19 +107,33 @@ MemberAccess::MemberAccess(const Btf& types, uint32_t type, std::string_view ind
 }
 
 std::vector<MemberPlace> MemberAccess::places_in(const Btf& other) const {
+  std::vector<MemberPlace> places;
+  add_places(other, places);
+  return places;
+}
+
+std::vector<MemberPlace> MemberAccess::places_in(const KernelTypes& types) const {
+  std::vector<MemberPlace> places;
+  if (add_places(types.kernel(), places)) return places;
+  for (const Btf& module : types.modules()) add_places(module, places);
+  return places;
+}
+
+bool MemberAccess::add_places(const Btf& other, std::vector<MemberPlace>& places) const {
   const btf_type& root = types_->type(root_);
   const std::string_view name = essential_name(*types_, root);
-  std::vector<MemberPlace> places;
-  for (uint32_t id = 1; id < other.count() && !name.empty(); id++) {
+  bool has_name = false;
+  for (uint32_t id = other.first(); id < other.count() && !name.empty(); id++) {
     const btf_type& candidate = other.type(id);
     if (btf_kind(&candidate) != btf_kind(&root) || !other.string_at(candidate.name_off).starts_with(name) ||
         essential_name(other, candidate) != name) {
       continue;
     }
+    has_name = true;
     const std::optional<MemberPlace> place = place_in(other, id);
     if (place && std::ranges::count(places, *place) == 0) places.push_back(*place);
   }
-  return places;
+  return has_name;
 }
 
 std::optional<MemberPlace> MemberAccess::place_in(const Btf& other, uint32_t root) const {

@@ -32,6 +32,8 @@ class MemberAccess {
   // Each different place that it has among those types: none if they lack it, and several if several have the
   // name.
   std::vector<MemberPlace> places_in(const Btf& other) const;
+  // The modules count only if the kernel itself has no type of the name.
+  std::vector<MemberPlace> places_in(const KernelTypes& types) const;
 
  private:
   // A member by its name or, if that is empty, an element. Anonymous members have no step.
@@ -41,6 +43,8 @@ class MemberAccess {
     uint32_t type = 0;
   };
 
+  // Returns whether `other` has a type of the name.
+  bool add_places(const Btf& other, std::vector<MemberPlace>& places) const;
   std::optional<MemberPlace> place_in(const Btf& other, uint32_t root) const;
 
   const Btf* types_;

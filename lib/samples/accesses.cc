@@ -13,9 +13,10 @@ namespace {
 
 using binary::BpfObject;
 using binary::Btf;
+using binary::KernelTypes;
 using recording::BpfProgram;
 
-constexpr std::string_view kRunningBtf = "/sys/kernel/btf/vmlinux";
+constexpr std::string_view kRunningBtf = "/sys/kernel/btf";
 
 bool runs_recorded_kernel(const Session& session) {
   for (const binary::Image* image : session.library().images()) {
@@ -28,11 +29,11 @@ bool runs_recorded_kernel(const Session& session) {
       {.hostname = features.hostname, .kernel_release = features.os_release});
 }
 
-std::optional<Btf> kernel_types(const Session& session, const std::string& path) {
-  if (!path.empty()) return Btf(path);
+std::optional<KernelTypes> kernel_types(const Session& session, const std::string& path) {
+  if (!path.empty()) return KernelTypes(path);
   try {
     if (!runs_recorded_kernel(session)) fail("the running kernel is not the recorded one");
-    return Btf(std::string(kRunningBtf));
+    return KernelTypes(std::string(kRunningBtf));
   } catch (const Error& error) {
     note("offsets in the kernel are unknown: {}; give its BTF with --btf", error.what());
     return std::nullopt;
@@ -85,12 +86,12 @@ Accesses::Accesses(const Session& session, const BpfOptions& options) {
     if (!options.btf.empty()) fail("--btf is of no use without --bpf-object");
     return;
   }
-  const std::optional<Btf> kernel = kernel_types(session, options.btf);
+  const std::optional<KernelTypes> kernel = kernel_types(session, options.btf);
   for (const std::string& path : options.objects) add_object(path, session.recording().features(), kernel);
 }
 
 void Accesses::add_object(const std::string& path, const recording::Features& features,
-                          const std::optional<Btf>& kernel) {
+                          const std::optional<KernelTypes>& kernel) {
   const BpfObject object(path);
   std::string problem = "the recording has none of its functions, with their BTF";
   bool matched = false;
@@ -131,7 +132,7 @@ void Accesses::add_object(const std::string& path, const recording::Features& fe
 }
 
 void Accesses::add(const std::string& function, const BpfObject::Access& access,
-                   const std::optional<Btf>& kernel) {
+                   const std::optional<KernelTypes>& kernel) {
   Access made{function, printable(access.line.file), access.line.number, access.member.name(),
               access.member.compiled()};
   if (kernel) made.traced = access.member.places_in(*kernel);

@@ -45,9 +45,9 @@ class Accesses {
 
  private:
   void add_object(const std::string& path, const recording::Features& features,
-                  const std::optional<binary::Btf>& kernel);
+                  const std::optional<binary::KernelTypes>& kernel);
   void add(const std::string& function, const binary::BpfObject::Access& access,
-           const std::optional<binary::Btf>& kernel);
+           const std::optional<binary::KernelTypes>& kernel);
 
   std::vector<Access> all_;
   // By function, line number and the line's text. An object that was built elsewhere names its files

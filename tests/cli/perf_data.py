@@ -112,18 +112,32 @@ class Recording:
         described = self.pack("II", count, 128)
         for i, (name, attr) in enumerate(self.events):
             described += attr + self.pack("I", 1) + self.text(name) + self.words(i + 1)
-        features = dict(sorted((self.features | {12: described}).items()))
         start = 104 + len(ids) + len(attrs)
-        table, at = b"", start + len(self.records) + 16 * len(features)
+        magic = int.from_bytes(b"PERFILE2", "little")
+        header = self.words(magic, 104, 144, 104 + len(ids), len(attrs), start, len(self.records), 0, 0)
+        return self.finish(header, ids + attrs + self.records, self.features | {12: described})
+
+    def finish(self, header, body, features):
+        """Writes a file from its header up to the bitmap of features, and all from there to their table."""
+        features = dict(sorted(features.items()))
+        table, at = b"", 104 + len(body) + 16 * len(features)
         for data in features.values():
             table += self.words(at, len(data))
             at += len(data)
-        magic = int.from_bytes(b"PERFILE2", "little")
-        header = self.words(magic, 104, 144, 104 + len(ids), len(attrs), start, len(self.records), 0, 0)
         header += self.words(sum(1 << number for number in features), 0, 0, 0)
         path = support.scratch() / "perf.data"
-        path.write_bytes(header + ids + attrs + self.records + table + b"".join(features.values()))
+        path.write_bytes(header + body + table + b"".join(features.values()))
         return path
+
+
+def with_features(path, added):
+    """A copy of a little-endian recording, with more features."""
+    file = path.read_bytes()
+    start, size, _, _, bits = struct.unpack_from("<5Q", file, 40)
+    numbers = [number for number in range(64) if bits >> number & 1]
+    places = struct.iter_unpack("<QQ", file[start + size :][: 16 * len(numbers)])
+    features = {number: file[at : at + length] for number, (at, length) in zip(numbers, places)}
+    return Recording().finish(file[:72], file[104 : start + size], features | added)
 
 
 def chains_in(text):

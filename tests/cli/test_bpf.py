@@ -47,6 +47,7 @@ BODY = """
 PRAGMA = "#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)\n"
 SOURCE = PRAGMA + COMPILED + "#pragma clang attribute pop\n" + BODY
 START = 0xFFFFFFFFC0000000
+TAG = bytes(range(1, 9))
 NAME = "bpf_prog_0102030405060708_probe"
 
 
@@ -69,40 +70,76 @@ def section(path, name):
     )
 
 
-def record(announced=True, own_tag=None):
-    """As if SOURCE were loaded, with a NOP of JITed code and a sample for each entry of its line table."""
+def load(own_tag=None):
+    """As if SOURCE were loaded, with a byte of JITed code for each entry of its line table: NOPs, then a RET.
+
+    Returns that size, and the features that tell of the program.
+    """
     btf, extension = section(build(SOURCE), b".BTF"), section(build(SOURCE), b".BTF.ext")
     header, functions, _, lines, size = struct.unpack_from("<5I", extension, 4)
     line_info = extension[header + lines + 12 : header + lines + size]
-    count, tag = len(line_info) // 16, bytes(range(1, 9))
+    count = len(line_info) // 16
     recording = data.Recording()
     info, blob = bytearray(192), b""
-    struct.pack_into("<II8s", info, 0, 3, 5, tag)
+    struct.pack_into("<II8s", info, 0, 3, 5, TAG)
     for field, value in ((128, 6), (132, 8), (172, 16), (176, 8)):
         struct.pack_into("<I", info, field, value)
     for pointer, length, items, content in (
-        (24, 16, count, b"\x90" * count),
+        (24, 16, count, b"\x90" * (count - 1) + b"\xc3"),
         (112, 104, 1, recording.words(START)),
         (120, 108, 1, recording.pack("I", count)),
         (136, 144, 1, extension[header + functions + 12 :][:8]),
         (152, 148, count, line_info),
         (160, 168, count, recording.words(*range(START, START + count))),
-        (184, 180, 1, own_tag or tag),
+        (184, 180, 1, own_tag or TAG),
     ):
         struct.pack_into("<Q", info, pointer, len(blob))
         struct.pack_into("<I", info, length, items)
         blob += data.padded(content)
-    recording.features[25] = recording.pack("IIIQ", 1, len(info), len(blob), 0b111111001) + info + blob
-    recording.features[26] = recording.pack("III", 1, 6, len(btf)) + btf
+    return count, {
+        25: recording.pack("IIIQ", 1, len(info), len(blob), 0b111111001) + info + blob,
+        26: recording.pack("III", 1, 6, len(btf)) + btf,
+    }
+
+
+def record(announced=True, own_tag=None):
+    """A sample at each instruction."""
+    count, features = load(own_tag)
+    recording = data.Recording()
+    recording.features |= features
     event = recording.event("cpu-clock")
     if announced:
         recording.side_band(
             17, recording.pack("QIHH", START, count, 1, 0) + data.padded(NAME.encode() + b"\0")
         )
-    recording.side_band(18, recording.pack("HHI", 1, 0, 5) + tag)
+    recording.side_band(18, recording.pack("HHI", 1, 0, 5) + TAG)
     for address in range(START, START + count):
         recording.sample(event, address)
     return recording.write()
+
+
+def traced(*options):
+    """What is printed for a trace in which the kernel calls the program."""
+    count, features = load()
+    scenario = support.scenario(
+        f"""
+        record kernel
+        code vmlinux
+                nop
+        caller: call *%rax
+                jmp *%rax
+        end
+        exec app
+        ksymbol {NAME} {START} {count} bpf; side-band 18 {5 << 32 | 1} {int.from_bytes(TAG, "little")}; wait 1000
+        psb+; mode.exec 64; tip.pge caller; tip {START}; tnt t; tip.pgd
+        """
+    )
+    return support.script(data.with_features(scenario, features), "--symfs", scenario.parent, *options)
+
+
+def accesses_in(printed):
+    rows = (line.strip().partition(" access: ") for line in printed.splitlines() if "access" in line)
+    return {place: sorted(re.split(r"(?<=\)), ", texts)) for place, _, texts in rows}
 
 
 def line_of(text):
@@ -116,6 +153,15 @@ class Programs(unittest.TestCase):
             self.assertIn(f"{START:x} {NAME}\n", printed)
             line = line_of("p->gone")
             self.assertIn(f"probe.c:{line} insn: 90\n|{line:<8}       sum += p->gone;\n", printed)
+
+    def test_trace_runs_through_the_recorded_code(self):
+        printed = traced("--itrace=be", "-F", "ip,sym,symoff,addr")
+        calls = [re.findall(r"\w+\+0x\w+", line) for line in printed.splitlines()[1:3]]
+        self.assertEqual([["caller+0x0", f"{NAME}+0x0"], [f"{NAME}+{load()[0] - 1:#x}", "caller+0x2"]], calls)
+
+    def test_traced_instructions_read_as_samples_do(self):
+        fields = ("-F", "ip,sym,insn,srcline,srccode")
+        self.assertIn(support.script(record(), *fields), traced("--itrace=i0nse", *fields))
 
 
 EXPECTED = {
@@ -133,13 +179,27 @@ EXPECTED = {
 class Accesses(unittest.TestCase):
     def setUp(self):
         self.options = ("--bpf-object", build(SOURCE), "--btf", build(TRACED))
+        self.expected = {f"probe.c:{line_of(at)}": texts for at, texts in EXPECTED.items()}
 
     def test_sample_has_the_accesses_of_its_line(self):
         printed = support.script(record(), "-F", "ip,srcline,access", *self.options)
-        rows = (line.strip().partition(" access: ") for line in printed.splitlines() if "access" in line)
-        found = {place: sorted(re.split(r"(?<=\)), ", texts)) for place, _, texts in rows}
-        expected = {f"probe.c:{line_of(at)}": texts for at, texts in EXPECTED.items()}
-        self.assertEqual(expected, found)
+        self.assertEqual(self.expected, accesses_in(printed))
+
+    def test_traced_instruction_has_the_accesses_of_its_line(self):
+        printed = traced("--itrace=i0nse", "-F", "ip,srcline,access", *self.options)
+        self.assertEqual(self.expected, accesses_in(printed))
+
+    def test_type_that_the_kernel_lacks_is_sought_in_its_modules(self):
+        kernel, folder = section(build("long kernel;"), b".BTF"), support.scratch()
+        (folder / "vmlinux").write_bytes(kernel)
+        # `struct s` with a `long dev` at 40. Its strings go on from the kernel's, and type 1 is that long.
+        (strings,) = struct.unpack_from("<I", kernel, 20)
+        types = struct.pack("<6I", strings, 4 << 24 | 1, 48, strings + 2, 1, 8 * 40)
+        header = kernel[:8] + struct.pack("<4I", 0, len(types), len(types), 6)
+        (folder / "module").write_bytes(header + types + b"s\0dev\0")
+        for btf, place in ((folder, "+40"), (folder / "vmlinux", "lacks it")):
+            printed = support.script(record(), "-F+access", *self.options[:3], btf)
+            self.assertIn(f"s.dev (compiled +0, kernel {place})", printed)
 
     def test_main_function_is_announced_under_the_programs_tag(self):
         printed = support.script(record(own_tag=b"function"), "-F", "ip,access", *self.options)
