@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/messages.h"
@@ -59,6 +60,20 @@ void make_strings_acceptable(const ElfFile& file, const ElfReader& reader) {
   std::copy_n(kCounted.data(), kCounted.size() + 1, static_cast<char*>(data->d_buf) + note->sh_name);
 }
 
+// libdw unpacks at once every section that it knows, but for those that have no bytes.
+void hide_unused_sections(const ElfFile& file, const ElfReader& reader) {
+  constexpr std::array<std::string_view, 7> kUnused = {".debug_aranges",  ".debug_frame",   ".debug_loc",
+                                                       ".debug_loclists", ".debug_macinfo", ".debug_macro",
+                                                       ".debug_pubnames"};
+  if (!has_dwarf(file) || file.header().e_type == ET_REL) return;
+  for (const Section& section : file.sections()) {
+    if (std::ranges::count(kUnused, section.name) == 0) continue;
+    GElf_Shdr header = section;
+    header.sh_type = SHT_NOBITS;
+    gelf_update_shdr(elf_getscn(reader.elf(), section.index), &header);
+  }
+}
+
 std::string from(const std::string& directory, const std::string& path) {
   return path.starts_with('/') ? path : directory + "/" + path;
 }
@@ -90,6 +105,7 @@ std::unique_ptr<const ElfFile> shared_debug_file_of(const ElfFile& file, const F
 }
 
 DwarfFile::Handle DwarfFile::begin(const ElfFile& file, const ElfReader& reader) {
+  hide_unused_sections(file, reader);
   Handle dwarf(dwarf_begin_elf(reader.elf(), DWARF_C_READ, nullptr), dwarf_end);
   if (dwarf == nullptr) fail("{}", dwarf_errmsg(-1));
   // libdw 0.188 reads past a section of strings whose last has no end.

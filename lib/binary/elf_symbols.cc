@@ -91,7 +91,7 @@ void add_elf_symbols(SymbolList& list, const ElfFile& file, uint32_t type, const
     reader->close();
     if (entries.empty()) return;
     list.keep(reader);
-    list.add_table(entries);
+    list.add_table(std::move(entries));
     list.credit(fmt::format("{} of {}", type == SHT_SYMTAB ? ".symtab" : ".dynsym", file.path()));
   });
 }

@@ -10,66 +10,76 @@
 
 namespace ptscript::binary {
 
+namespace {
+
+bool is_one_of(char type, std::string_view types) { return std::ranges::find(types, type) != types.end(); }
+
+}  // namespace
+
 Kallsyms::Kallsyms(std::string path, const KernelAnchor& anchor)
     : path_(std::move(path)), text_(read_to_end(path_)) {
   std::optional<uint64_t> anchor_address;
+  const auto place_of = [&](const char* word) { return static_cast<uint32_t>(word - text_.data()); };
+  entries_.reserve(std::ranges::count(text_, '\n') + 1);
   for_each_text_line(text_, [&](Fields fields) {
     const std::optional<uint64_t> address = fields.hex();
-    const char type = *fields.word();  // as nm prints it
+    const char type = *fields.word();
     const char* name = fields.word();
     if (!address || *name == '\0') return;
     if (!anchor_address && name == anchor.name) anchor_address = address;
-    const auto is_one_of = [&](std::string_view types) { return types.find(type) != std::string_view::npos; };
-    if (!is_one_of("TtWwDdBb") || is_kernel_bookkeeping(name)) return;
-    const Binding binding = type == 'W' ? Binding::weak : is_one_of("TDB") ? Binding::global : Binding::local;
-    entries_.push_back({{.start = *address,
-                         .end = *address,
-                         .raw_name = name,
-                         .kind = is_one_of("TtWw") ? SymbolKind::function : SymbolKind::object,
-                         .binding = binding},
-                        fields.word()});
+    if (is_one_of(type, "tTWwDdBb") && !is_kernel_bookkeeping(name))
+      entries_.push_back({*address, place_of(name), place_of(fields.word()), type});
   });
-  std::stable_sort(entries_.begin(), entries_.end(),
-                   [](const Entry& a, const Entry& b) { return a.symbol.start < b.symbol.start; });
+  // Only the modules are out of order.
+  const auto by_address = [](const Entry& a, const Entry& b) { return a.address < b.address; };
+  const auto rest = std::ranges::is_sorted_until(entries_, by_address);
+  std::stable_sort(rest, entries_.end(), by_address);
+  std::ranges::inplace_merge(entries_, rest, by_address);
   if (entries_.empty()) fail("{} lists no symbols", path_);
-  if (entries_.back().symbol.start == 0) fail("{} hides its addresses: see kernel.kptr_restrict", path_);
+  if (entries_.back().address == 0) fail("{} hides its addresses: see kernel.kptr_restrict", path_);
   if (anchor.address != 0 && !anchor.name.empty()) {
     if (!anchor_address) fail("{} lacks {}, by which the recording places the kernel", path_, anchor.name);
     slide_ = anchor.address - *anchor_address;
   }
-  end_modules();
 }
 
-// A symbol reaches to the next, but the last of a module must not claim the gap after it.
-void Kallsyms::end_modules() {
+SymbolEntry Kallsyms::symbol_of(size_t index) const {
   constexpr uint64_t kPage = 4096;
-  for (size_t i = 0; i + 1 < entries_.size(); i++) {
-    SymbolEntry& symbol = entries_[i].symbol;
-    if (entries_[i].module == entries_[i + 1].module) continue;
-    symbol.end = std::min((symbol.start + 2 * kPage - 1) & -kPage, entries_[i + 1].symbol.start);
-  }
+  const Entry& entry = entries_[index];
+  uint64_t end = entry.address;
+  // A symbol reaches to the next, but the last of a module must not claim the gap after it.
+  if (index + 1 < entries_.size() && module_of(entry) != module_of(entries_[index + 1]))
+    end = std::min((entry.address + 2 * kPage - 1) & -kPage, entries_[index + 1].address);
+  return {.start = entry.address,
+          .end = end,
+          .raw_name = &text_[entry.name],
+          .kind = is_one_of(entry.type, "tTWw") ? SymbolKind::function : SymbolKind::object,
+          .binding = entry.type == 'W'              ? Binding::weak
+                     : is_one_of(entry.type, "TDB") ? Binding::global
+                                                    : Binding::local};
 }
 
 void Kallsyms::add_symbols_of(std::string_view module, SymbolList& list) const {
   // Modules do not move with the kernel, so another boot's addresses say nothing of them.
   if (!module.empty() && !is_of_recorded_boot()) return;
   std::vector<SymbolEntry> table;
-  for (const Entry& entry : entries_) {
-    if (entry.module != module) continue;
-    SymbolEntry& symbol = table.emplace_back(entry.symbol);
+  if (module.empty()) table.reserve(entries_.size());
+  for (size_t index = 0; index < entries_.size(); index++) {
+    if (module_of(entries_[index]) != module) continue;
+    SymbolEntry& symbol = table.emplace_back(symbol_of(index));
     symbol.start += slide_;
     symbol.end += slide_;
   }
   if (table.empty()) return;
-  list.add_table(table);
+  list.add_table(std::move(table));
   list.credit(path_);
 }
 
 void Kallsyms::add_all_symbols(SymbolList& list) const {
   std::vector<SymbolEntry> table;
   table.reserve(entries_.size());
-  for (const Entry& entry : entries_) table.push_back(entry.symbol);
-  list.add_table(table);
+  for (size_t index = 0; index < entries_.size(); index++) table.push_back(symbol_of(index));
+  list.add_table(std::move(table));
   list.credit(path_);
 }
 

@@ -38,11 +38,16 @@ class Kallsyms {
   void add_all_symbols(SymbolList& list) const;
 
  private:
+  // There are hundreds of thousands, so it is small.
   struct Entry {
-    SymbolEntry symbol;
-    std::string_view module;
+    uint64_t address;
+    uint32_t name;  // these are places in text_
+    uint32_t module;
+    char type;  // as nm prints it
   };
-  void end_modules();
+
+  std::string_view module_of(const Entry& entry) const { return &text_[entry.module]; }
+  SymbolEntry symbol_of(size_t index) const;
 
   std::string path_;
   std::string text_;

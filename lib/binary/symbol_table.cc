@@ -25,18 +25,24 @@ const Symbol* original_of(const SymbolEntry& entry, std::span<const Symbol> alia
 
 }  // namespace
 
-void SymbolList::add_as_they_are(std::span<const SymbolEntry> symbols) {
+void SymbolList::sort_new_entries() {
   const auto old_size = static_cast<ptrdiff_t>(sorted_.size());
-  entries_.insert(entries_.end(), symbols.begin(), symbols.end());
-  for (const SymbolEntry& symbol : symbols) {
-    sorted_.push_back({symbol.start, static_cast<uint32_t>(sorted_.size())});
-  }
+  sorted_.reserve(entries_.size());
+  for (auto index = static_cast<uint32_t>(old_size); index < entries_.size(); index++)
+    sorted_.push_back({entries_[index].start, index});
   const auto by_start = [](const Key& a, const Key& b) { return a.start < b.start; };
-  std::stable_sort(sorted_.begin() + old_size, sorted_.end(), by_start);
-  std::inplace_merge(sorted_.begin(), sorted_.begin() + old_size, sorted_.end(), by_start);
+  const auto first = sorted_.begin() + old_size;
+  if (!std::is_sorted(first, sorted_.end(), by_start)) std::stable_sort(first, sorted_.end(), by_start);
+  std::inplace_merge(sorted_.begin(), first, sorted_.end(), by_start);
 }
 
-void SymbolList::add_table(std::span<const SymbolEntry> table) {
+void SymbolList::add_as_they_are(std::span<const SymbolEntry> symbols) {
+  entries_.insert(entries_.end(), symbols.begin(), symbols.end());
+  sort_new_entries();
+}
+
+void SymbolList::add_table(std::vector<SymbolEntry> table) {
+  if (entries_.empty()) entries_.swap(table);
   add_as_they_are(table);
   table_ends_.push_back(entries_.size());
   // Only the last of several aliases grows, which then makes it the one that is chosen.
@@ -71,6 +77,7 @@ SymbolTable::SymbolTable(SymbolList list) : list_(std::move(list)) {
   const size_t in_tables = list_.table_ends_.empty() ? 0 : list_.table_ends_.back();
   symbols_.reserve(entries.size());
   groups_.reserve(entries.size());
+  history_.reserve(entries.size() + list_.table_ends_.size());
   history_.resize(entries.size());
 
   uint64_t furthest_end = 0;

@@ -19,7 +19,7 @@ class SymbolList {
  public:
   // Adds one of a file's tables. A symbol of size zero grows to meet the next, and of all that start
   // at one address, only one will be found. Call this before any `add_as_they_are`.
-  void add_table(std::span<const SymbolEntry> table);
+  void add_table(std::vector<SymbolEntry> table);
   void add_as_they_are(std::span<const SymbolEntry> symbols);
 
   bool empty() const { return entries_.empty(); }
@@ -41,6 +41,8 @@ class SymbolList {
     uint64_t start;
     uint32_t index;  // in entries_
   };
+
+  void sort_new_entries();
 
   std::vector<SymbolEntry> entries_;  // in the order of addition
   std::vector<Key> sorted_;           // by start, then by index

@@ -21,7 +21,10 @@ bool is_blank(char c) { return c == ' ' || c == '\t'; }
 std::string read_to_end(const std::string& path) {
   constexpr size_t kLargest = 1 << 30;
   const File file(path);
+  // Room that is not used costs nothing, and most kallsyms fit in it.
+  constexpr size_t kUnknownSize = 16 << 20;
   std::string text;
+  text.reserve(file.size() != 0 ? std::min(file.size(), kLargest) : kUnknownSize);
   std::array<char, 1 << 16> buffer{};
   while (const ssize_t count = read(file.descriptor(), buffer.data(), buffer.size())) {
     if (count < 0 && errno != EINTR) fail("cannot read {}: {}", path, std::strerror(errno));

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <future>
 #include <map>
 
 #include "base/messages.h"
@@ -27,8 +26,8 @@ class Replay {
     thread(0, 0).comm.set(0, "swapper");
   }
 
-  void run(bool load_kernel) {
-    load_kernel_ = load_kernel;
+  void run(const OnMapped& on_mapped) {
+    on_mapped_ = on_mapped;
     recording::Cursor cursor = recording_.records({.samples = sched_switch_ != nullptr});
     while (const Record* record = cursor.next()) {
       if (record->cpu_mode() == CpuMode::kGuestKernel || record->cpu_mode() == CpuMode::kGuestUser) continue;
@@ -146,12 +145,12 @@ class Replay {
       mapping.is_listed = true;
       if (mapping.build_id.empty()) mapping.build_id = listed->second;
     }
-    const Region region = region_of(mapping.start, mapping.length, library_.place(mapping));
+    const binary::Placement placement = library_.place(mapping);
+    if (on_mapped_) on_mapped_(placement);
+    const Region region = region_of(mapping.start, mapping.length, placement);
     if (mapping.kernel) {
       if (is_kernel && mapping.start != 0)
         machine_.kernel_start_ = std::min(machine_.kernel_start_, mapping.start);
-      if (is_kernel && std::exchange(load_kernel_, false))
-        kernel_loaded_ = std::async(std::launch::async, [image = region.image] { image->symbols(); });
       map(machine_.kernel_, region);
     } else if (Process* process = thread(mmap.pid, mmap.tid).process) {
       map(process->space, region);
@@ -273,14 +272,13 @@ class Replay {
   std::multimap<uint64_t, std::pair<Process*, Region>> jit_code_;
   const recording::Event* sched_switch_ = nullptr;
   size_t next_pid_offset_ = 0;
-  bool load_kernel_ = false;
-  std::future<void> kernel_loaded_;
+  OnMapped on_mapped_;
 };
 
 std::unique_ptr<Machine> replay(const recording::Recording& recording, binary::Library& library,
-                                bool load_kernel) {
+                                const OnMapped& on_mapped) {
   auto machine = std::make_unique<Machine>();
-  Replay(recording, library, *machine).run(load_kernel);
+  Replay(recording, library, *machine).run(on_mapped);
   return machine;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "binary/library.h"
@@ -8,9 +9,10 @@
 
 namespace ptscript::machine {
 
-// Reads the whole side band, ahead of any trace. The machine refers to the library's images. With
-// `load_kernel`, a second thread reads the kernel's symbols meanwhile.
+using OnMapped = std::function<void(binary::Placement)>;
+
+// Reads the whole side band, ahead of any trace. The machine refers to the library's images.
 std::unique_ptr<Machine> replay(const recording::Recording& recording, binary::Library& library,
-                                bool load_kernel = false);
+                                const OnMapped& on_mapped = {});
 
 }  // namespace ptscript::machine

@@ -64,6 +64,17 @@ class Printer {
         return write_any_line(copy_of(sample));
     }
   }
+  // The same, without the copies that it makes for the sake of a trace's lines.
+  void print_recorded(const samples::Sample& sample) {
+    select_prefix(sample);
+    write_any_line(sample);
+  }
+  // Whether the lines of a source show anything of a record's body but what a Sample has.
+  bool shows_body(const samples::Source& source) const {
+    const Layout& layout = layouts_[source.index];
+    return layout.shows_callchain ||
+           std::ranges::any_of(layout.writers, [](const auto& slot) { return !slot.empty(); });
+  }
 
  private:
   // What the printer needs to know of a layout.

@@ -10,6 +10,11 @@ namespace {
 constexpr size_t kLongRecord = 1024;
 constexpr size_t kMostBuffers = 8;
 
+// It has the registers and the innermost frames.
+void prefetch_head(const uint8_t* record) {
+  for (size_t at = 0; at < kLongRecord; at += 64) __builtin_prefetch(record + at);
+}
+
 }  // namespace
 
 const uint8_t* RecordedLines::keep_bytes(const recording::Record& record) {
@@ -54,7 +59,9 @@ void RecordedLines::print(size_t count, const trace::Context& context, Printer& 
     record_.misc = kept.misc;
     record_.bytes = {kept.bytes, kept.size};
     record_.event = kept.event;
-    recording::read_body(record_, kept.is_big_endian ? std::endian::big : std::endian::little);
+    if (&kept != &kept_.back() && (&kept)[1].size >= kLongRecord) prefetch_head((&kept)[1].bytes);
+    if (printer.shows_body(*kept.source))
+      recording::read_body(record_, kept.is_big_endian ? std::endian::big : std::endian::little);
     const code::Site site{kept.site.offset, kept.site.image}, target{kept.target.offset, kept.target.image};
     no_past_.shown_time = kept.shown_time;
     sample_.source = kept.source;
@@ -68,7 +75,7 @@ void RecordedLines::print(size_t count, const trace::Context& context, Printer& 
     sample_.instruction = kept.instruction;
     sample_.record = &record_;
     sample_.past = kept.past != nullptr ? kept.past : &no_past_;
-    printer.print(sample_);
+    printer.print_recorded(sample_);
   }
 }
 

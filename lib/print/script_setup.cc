@@ -23,6 +23,7 @@ void complete(ScriptOptions& options, const recording::Recording& recording) {
   if (options.itrace.callchain || options.itrace.add_callchain) options.style.callchains = true;
   if (options.itrace.callchain)
     options.style.max_stack = std::max<size_t>(options.style.max_stack, options.itrace.callchain_size);
+  options.input.inlines = options.style.callchains && options.style.inlines;
   if (options.fields.wants(Field::kAccess) && options.bpf.objects.empty())
     fail("-F asks for 'access', which needs the program's object file; give it with --bpf-object");
   if (!options.fields.wants(Field::kAccess) && !options.bpf.objects.empty())

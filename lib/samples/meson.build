@@ -15,6 +15,7 @@ samples = declare_dependency(
     'missing_files.cc',
     'pebs.cc',
     'pebs_data_source.cc',
+    'preloader.cc',
     'recorded.cc',
     'sampler.cc',
     'selection.cc',

@@ -2,6 +2,7 @@
 
 #include "base/workers.h"
 #include "machine/replay.h"
+#include "samples/preloader.h"
 
 namespace ptscript::samples {
 namespace {
@@ -14,23 +15,16 @@ binary::Options completed(binary::Options options, const recording::Recording& r
   return options;
 }
 
-// Then its symbols will be wanted, and they take about as long to read as the side band does.
-bool has_many_kernel_samples(const recording::Recording& recording) {
-  constexpr uint64_t kMany = 16 << 20;
-  const auto samples_kernel = [](const recording::Event& event) {
-    return !event.attr.has(recording::AttrFlag::kExcludeKernel);
-  };
-  return !recording.auxtrace_info() && recording.files().front().file.size() >= kMany &&
-         std::any_of(recording.events().begin(), recording.events().end(), samples_kernel);
-}
-
 }  // namespace
 
 Session::Session(std::unique_ptr<const recording::Recording> recording, const InputOptions& options)
     : options_(options),
       recording_(std::move(recording)),
       library_(completed(options.binaries, *recording_)),
-      machine_(machine::replay(*recording_, library_, jobs() > 1 && has_many_kernel_samples(*recording_))) {}
+      preloader_(jobs() > 1 ? std::make_shared<Preloader>(*recording_, options.inlines) : nullptr),
+      machine_(machine::replay(*recording_, library_, [this](binary::Placement mapped) {
+        if (preloader_) preloader_->on_mapped(*mapped.image, mapped.offset);
+      })) {}
 
 unsigned Session::jobs() const { return options_.jobs != 0 ? options_.jobs : Workers::available(); }
 

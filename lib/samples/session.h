@@ -12,6 +12,8 @@
 
 namespace ptscript::samples {
 
+class Preloader;
+
 // What every command needs to know about its input.
 struct InputOptions {
   std::string path = "perf.data";
@@ -20,6 +22,7 @@ struct InputOptions {
   unsigned jobs = 0;  // 0: one for each core
   uint64_t chunk_size = trace::Options{}.chunk_size;
   bool progress = true;
+  bool inlines = false;  // whether call chains will be shown with their inlined functions
 };
 
 // A recording with its binaries and its side band: all that there is to know before decoding.
@@ -45,6 +48,7 @@ class Session {
   InputOptions options_;
   std::unique_ptr<const recording::Recording> recording_;
   binary::Library library_;
+  std::shared_ptr<Preloader> preloader_;  // null on one thread
   std::unique_ptr<const machine::Machine> machine_;
   unwind::Tables unwind_tables_{recording_->header().order};
 };

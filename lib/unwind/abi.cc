@@ -47,9 +47,12 @@ const Abi* Abi::of(const recording::Features& features, const recording::Registe
 }
 
 Registers Abi::registers_of(const recording::Registers& sampled) const {
-  Registers registers;
+  Registers as_sampled, registers;
+  size_t index = 0;
+  for (uint64_t mask = sampled.mask & ((uint64_t{1} << kRegisterCount) - 1); mask != 0; mask &= mask - 1)
+    as_sampled.set(std::countr_zero(mask), sampled.values[index++]);
   for (unsigned number = 0; number < sampled_as.size(); number++)
-    registers.set(number, sampled.get(sampled_as[number]));
+    registers.set(number, as_sampled.get(sampled_as[number]));
   return registers;
 }
 

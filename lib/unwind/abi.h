@@ -14,15 +14,28 @@ namespace ptscript::unwind {
 // The general registers. No rule for a caller's address depends on any other.
 inline constexpr unsigned kRegisterCount = 33;
 
+// A word that may be unknown. GCC passes a std::optional through memory, which would double the time of a
+// frame.
+struct Value {
+  uint64_t number = 0;  // 0 if it is unknown
+  bool known = false;
+
+  Value() = default;
+  Value(uint64_t value) : number(value), known(true) {}
+  Value(std::optional<uint64_t> value) : number(value.value_or(0)), known(value.has_value()) {}
+
+  operator std::optional<uint64_t>() const { return known ? std::optional(number) : std::nullopt; }
+  bool operator==(const Value&) const = default;
+};
+
 class Registers {
  public:
-  std::optional<uint64_t> get(uint64_t number) const {
-    if (number >= kRegisterCount || ((known_ >> number) & 1) == 0) return std::nullopt;
-    return values_[number];
+  Value get(uint64_t number) const {
+    return number < kRegisterCount && ((known_ >> number) & 1) != 0 ? Value(values_[number]) : Value();
   }
-  void set(unsigned number, std::optional<uint64_t> value) {
-    known_ = (known_ & ~(uint64_t{1} << number)) | uint64_t{value.has_value()} << number;
-    values_[number] = value.value_or(0);
+  void set(unsigned number, Value value) {
+    known_ = (known_ & ~(uint64_t{1} << number)) | uint64_t{value.known} << number;
+    values_[number] = value.number;
   }
   void keep_only(uint64_t mask) { known_ &= mask; }
 

@@ -2,9 +2,9 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 
 #include "machine/machine.h"
+#include "unwind/abi.h"
 
 namespace ptscript::unwind {
 
@@ -16,15 +16,19 @@ struct Memory {
   std::endian order;
 
   // `size` is at most 8.
-  std::optional<uint64_t> read(uint64_t address, size_t size) const {
+  [[gnu::always_inline]] Value read(uint64_t address, size_t size) const {
     if (stack.size() >= size && address - stack_address <= stack.size() - size)
       return number_in(stack.subspan(address - stack_address, size));
+    return read_file(address, size);
+  }
+
+  Value read_file(uint64_t address, size_t size) const {
     const machine::Region* region = thread.user.find(address);
     std::array<uint8_t, 8> bytes{};
     const std::span<uint8_t> wanted(bytes.data(), size);
     if (region == nullptr || !region->image->has_code() ||
         region->image->read(address - region->bias, wanted) < size) {
-      return std::nullopt;
+      return {};
     }
     return number_in(wanted);
   }

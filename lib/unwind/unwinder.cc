@@ -7,8 +7,6 @@
 namespace ptscript::unwind {
 namespace {
 
-using Value = std::optional<uint64_t>;
-
 constexpr unsigned kRecentBits = 13;
 
 // Turns a frame's registers into its caller's.
@@ -18,12 +16,14 @@ struct Step {
   Registers& own;
   Registers& restored;
 
-  Value load(Value address) const { return address ? memory.read(*address, abi.word_size) : Value(); }
+  [[gnu::always_inline]] Value load(Value address) const {
+    return address.known ? memory.read(address.number, abi.word_size) : Value();
+  }
   Value plus(Value base, uint64_t offset) const {
-    return base ? (*base + offset) & (~uint64_t{0} >> (64 - 8 * abi.word_size)) : Value();
+    return base.known ? (base.number + offset) & (~uint64_t{0} >> (64 - 8 * abi.word_size)) : Value();
   }
 
-  Value apply(const Rule& rule, uint64_t number, Value cfa) const {
+  [[gnu::always_inline]] Value apply(const Rule& rule, uint64_t number, Value cfa) const {
     using enum Rule::Kind;
     switch (rule.kind) {
       case kSame:
@@ -42,30 +42,30 @@ struct Step {
       case kUndefined:
         break;
     }
-    return std::nullopt;
+    return {};
   }
 
   void by_row(const Row& row, Signing& signing) const {
-    const Value cfa = apply(row.cfa, abi.sp, std::nullopt);
+    const Value cfa = apply(row.cfa, abi.sp, {});
     signing = row.signing;
-    if (const Value state = apply(row.signing_rule, kRegisterCount, cfa))
-      signing = {Signing::state_of(*state)};
+    if (const Value state = apply(row.signing_rule, kRegisterCount, cfa); state.known)
+      signing = {Signing::state_of(state.number)};
     // Every rule reads the registers as they were.
     for (const auto& [number, rule] : row.registers) restored.set(number, apply(rule, number, cfa));
     own.keep_only(abi.preserved);
     own.set(abi.sp, cfa);
     for (const auto& [number, rule] : row.registers) own.set(number, restored.get(number));
     // Only a signal frame has a rule for the PC beside the one for the link register.
-    if (!own.get(abi.pc)) own.set(abi.pc, own.get(row.return_register));
+    if (!own.get(abi.pc).known) own.set(abi.pc, own.get(row.return_register));
   }
 
   // For code without call frame information. The stack must grow shallower, or it was no frame pointer.
   Registers by_frame_pointer() const {
     Registers caller;
     if (!abi.frame_pointer) return caller;
-    const uint64_t record = own.get(*abi.frame_pointer).value_or(0);
+    const uint64_t record = own.get(*abi.frame_pointer).number;
     const uint64_t after = record + uint64_t{2} * abi.word_size;
-    if (record != 0 ? after <= own.get(abi.sp).value_or(0) : !abi.link) return caller;
+    if (record != 0 ? after <= own.get(abi.sp).number : !abi.link) return caller;
     const Value saved = load(record + abi.word_size);
     caller.set(*abi.frame_pointer, load(record));
     caller.set(abi.sp, after);
@@ -101,13 +101,13 @@ const Row* Unwinder::row_of(const Frame& frame, const Abi& abi) {
 
 void Unwinder::unwind(const Abi& abi, Registers registers, Bytes stack, const machine::ThreadView& thread,
                       size_t limit, std::vector<Frame>& frames) {
-  const Memory memory{thread, stack, registers.get(abi.sp).value_or(0), tables_.order()};
+  const Memory memory{thread, stack, registers.get(abi.sp).number, tables_.order()};
   // All but the first few return addresses take room on the stack, so any more would be a circle.
   limit = std::min(limit, 8 + stack.size() / abi.word_size);
   const Step step{abi, memory, registers, restored_};
   bool interrupted = true;  // as opposed to waiting in a call
-  for (Value pc = registers.get(abi.pc); pc.value_or(0) != 0 && limit-- != 0;) {
-    Frame& frame = frames.emplace_back(Frame{*pc - (interrupted ? 0 : 1)});
+  for (Value pc = registers.get(abi.pc); pc.number != 0 && limit-- != 0;) {
+    Frame& frame = frames.emplace_back(Frame{pc.number - (interrupted ? 0 : 1)});
     frame.region = thread.user.find(frame.address);
     const Row* row = row_of(frame, abi);
     const Value sp = registers.get(abi.sp);
@@ -119,12 +119,12 @@ void Unwinder::unwind(const Abi& abi, Registers registers, Bytes stack, const ma
     if (frame.signing.address != 0) frame.signing.address += frame.region->bias;
 
     Value next = registers.get(abi.pc);
-    if (next && abi.machine == EM_AARCH64) next = without_signature(*next, thread);
-    if (next && abi.machine == EM_ARM) *next &= ~uint64_t{1};  // it says that the code is Thumb
+    if (next.known && abi.machine == EM_AARCH64) next = without_signature(next.number, thread);
+    if (next.known && abi.machine == EM_ARM) next.number &= ~uint64_t{1};  // it says that the code is Thumb
     if (next == pc && registers.get(abi.sp) == sp) return;
     // No call precedes the code that a signal handler returns to.
     interrupted = row != nullptr && row->is_signal_frame;
-    if (interrupted && next.value_or(0) != 0) frame.address = *pc;
+    if (interrupted && next.number != 0) frame.address = pc.number;
     registers.set(abi.pc, pc = next);
   }
 }

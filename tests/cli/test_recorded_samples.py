@@ -65,6 +65,24 @@ class Fields(support.PerfAgrees):
         expected = ["10 clock:", "3 faults:", "15 clock:", "1 clock:", "2 faults:"]
         self.assertEqual(expected, lines(recording, "-F", "period,event"))
 
+    def test_off_cpu_sample_is_what_its_raw_data_says(self):
+        recording = Recording()
+        event = recording.event("offcpu-time", data.PERIOD | data.RAW, kind=(1, 10))
+        recording.side_band(3, recording.pack("II", 100, 101) + data.padded(b"sleeper\0"))
+        truth = recording.pack("IIQ", 100, 101, 5000) + recording.chain(IN_USER, 0x2000, 0x3000) + recording.words(1)
+        recording.sample(event, 0x1000, recording.words(1) + recording.raw(truth))
+        expected = ["sleeper 101 1.000002: 5000 offcpu-time:", "2000 [unknown] ([unknown])", "3000 [unknown] ([unknown])", ""]
+        self.assertEqual(expected, lines(recording))
+
+    def test_period_of_any_width(self):
+        recording = Recording()
+        event = recording.event("cycles", data.PERIOD)
+        periods = (123456, 7, 9999999999, 10**10, 12, 2**63)
+        for period in periods:
+            recording.sample(event, 0x1000, recording.words(period))
+        expected = "".join(f"{period:10} cycles: \n" for period in periods)
+        self.assertEqual(expected, support.script(recording.write(), "-F", "period,event"))
+
     def test_bpf_output(self):
         recording = Recording()
         recording.sample(
