@@ -11,13 +11,15 @@ class DenseIndex {
  public:
   static uint64_t pair(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
 
+  void prefetch(uint64_t key) const { __builtin_prefetch(&slots_[first_place(key)]); }
+
   // Its number, and whether it is new.
   [[gnu::always_inline]] std::pair<uint32_t, bool> find_or_add(uint64_t key) {
     Slot& slot = slot_of(key);
     if (slot.number != kFree) [[likely]]
       return {slot.number, false};
     slot = {key, size_++};
-    if (size_ > slots_.size() / 2) grow();
+    if (size_ > slots_.size() / 4) grow();
     return {size_ - 1, true};
   }
 
@@ -28,8 +30,9 @@ class DenseIndex {
     uint32_t number = kFree;
   };
 
+  uint64_t first_place(uint64_t key) const { return key * 0x9e3779b97f4a7c15 >> shift_; }
   Slot& slot_of(uint64_t key) {
-    for (uint64_t at = key * 0x9e3779b97f4a7c15 >> shift_;; at = (at + 1) & (slots_.size() - 1)) {
+    for (uint64_t at = first_place(key);; at = (at + 1) & (slots_.size() - 1)) {
       if (slots_[at].key == key || slots_[at].number == kFree) return slots_[at];
     }
   }

@@ -77,7 +77,10 @@ FunctionId Functions::of(const binary::Image* image, const Symbol* symbol, uint6
     facts = {static_cast<uint8_t>(symbol->is_plt_slot() ? kGlue : kGlue | kBinder),
              import.empty() ? 0 : import_named(import)};
   } else {
-    function.name.function = namers_.try_emplace(image, *image).first->second.name_of(*symbol);
+    // To tell namesakes apart may take the file's DWARF, which is not worth loading for a name never shown.
+    const bool may_show = scope_.under || is_own_code(image) || selects_file(function);
+    function.name.function = may_show ? namers_.try_emplace(image, *image).first->second.name_of(*symbol)
+                                      : plain_name(preferred_alias(*image, *symbol).raw_name);
     if (is_thunk(*symbol)) facts.traits |= kGlue;
     if (std::ranges::count(image->aliases(*symbol), SymbolKind::resolver, &Symbol::kind) != 0) {
       facts.traits |= kResolver;
@@ -106,18 +109,20 @@ FunctionId Functions::add(Function function, Facts facts) {
   return entry->second;
 }
 
-bool Functions::selects(const Function& function, const Symbol* symbol) const {
+bool Functions::selects_file(const Function& function) const {
   const samples::NameList& files = scope_.selection.dsos();
-  const samples::NameList& names = scope_.selection.symbols();
   const binary::Image* image = function.image;
-  const bool in_file =
-      files.empty()
-          ? !scope_.own_code_only || is_own_code(image)
-          : files.contains(function.name.file) ||
-                (image != nullptr && (files.contains(image->short_name()) || files.contains(image->path())));
-  return in_file && (names.empty() || std::ranges::any_of(names.names(), [&](const std::string& wanted) {
-                       return answers_to(function, symbol, wanted);
-                     }));
+  if (files.empty()) return !scope_.own_code_only || is_own_code(image);
+  return files.contains(function.name.file) ||
+         (image != nullptr && (files.contains(image->short_name()) || files.contains(image->path())));
+}
+
+bool Functions::selects(const Function& function, const Symbol* symbol) const {
+  const samples::NameList& names = scope_.selection.symbols();
+  return selects_file(function) &&
+         (names.empty() || std::ranges::any_of(names.names(), [&](const std::string& wanted) {
+            return answers_to(function, symbol, wanted);
+          }));
 }
 
 FunctionId Functions::import_named(std::string name) {

@@ -63,6 +63,7 @@ class Functions {
  private:
   FunctionId look_up(const code::Site& site);
   FunctionId add(Function function, Facts facts);
+  bool selects_file(const Function& function) const;
   bool selects(const Function& function, const binary::Symbol* symbol) const;
   std::string import_name(const trace::Step& step);
 

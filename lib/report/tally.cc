@@ -1,5 +1,6 @@
 #include "report/tally.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace ptscript::report {
@@ -14,43 +15,45 @@ void Tally::on_enter(const Thread& thread, FunctionId function, Entry entry, uin
   State& state = threads_[thread];
   if (function >= state.depths.size()) [[unlikely]]
     state.depths.resize(function + 1);
-  const bool recursive = state.depths[function]++ != 0;
-  const uint32_t manner = static_cast<uint32_t>(entry) << 1 | (recursive ? 1 : 0);
-  const auto [number, is_new] = index_.find_or_add(DenseIndex::pair(state.function, function << 3 | manner));
-  if (is_new) [[unlikely]]
-    accounts_.push_back({state.function, function, entry, recursive});
-  Account& account = accounts_[number];
-  account.calls++;
-  account.inclusive = account.inclusive - thread.now;
-  state.accounts.push_back(number);
-  state.function = function;
+  const Manner manner(std::exchange(state.function, function), function, entry,
+                      state.depths[function]++ != 0);
+  // By the end of the call its account can be found without a wait.
+  index_.prefetch(manner.key);
+  state.calls.push_back({manner, call_count_++, thread.now});
 }
 
 void Tally::on_leave(const Thread& thread, bool /*cut*/) {
   State& state = threads_[thread];
-  Account& account = accounts_[state.accounts.back()];
-  account.inclusive += thread.now;
-  state.depths[state.function]--;
-  state.function = account.caller;
-  state.accounts.pop_back();
+  const OpenCall& call = state.calls.back();
+  state.depths[std::exchange(state.function, call.manner.caller())]--;
+  const auto [number, is_new] = index_.find_or_add(call.manner.key);
+  if (is_new) [[unlikely]]
+    accounts_.push_back({call.manner, call.number});
+  Account& account = accounts_[number];
+  account.first = std::min(account.first, call.number);
+  account.calls++;
+  account.inclusive += thread.now - call.start;
+  state.calls.pop_back();
 }
 
 void Tally::on_finish() {
+  std::ranges::sort(accounts_, {}, &Account::first);
   DenseIndex edge_index;
-  for (const Account& account : accounts_) {
-    rows_.resize(std::max<size_t>(rows_.size(), account.callee + 1));
-    Row& row = rows_[account.callee];
+  for (const auto& [manner, first, calls, inclusive] : accounts_) {
+    const FunctionId caller = manner.caller(), callee = manner.callee();
+    rows_.resize(std::max<size_t>(rows_.size(), callee + 1));
+    Row& row = rows_[callee];
     row.ran = true;
-    row.self += account.inclusive;
-    if (!account.recursive) row.inclusive += account.inclusive;
-    if (account.entry != Entry::kFound) row.calls += account.calls;
-    if (account.caller == 0) continue;
-    rows_[account.caller].self = rows_[account.caller].self - account.inclusive;
-    if (account.entry != Entry::kCalled) continue;
-    const auto [number, is_new] = edge_index.find_or_add(DenseIndex::pair(account.caller, account.callee));
-    if (is_new) edges_.push_back({account.caller, account.callee});
-    edges_[number].calls += account.calls;
-    edges_[number].inclusive += account.inclusive;
+    row.self += inclusive;
+    if (!manner.recursive()) row.inclusive += inclusive;
+    if (manner.entry() != Entry::kFound) row.calls += calls;
+    if (caller == 0) continue;
+    rows_[caller].self = rows_[caller].self - inclusive;
+    if (manner.entry() != Entry::kCalled) continue;
+    const auto [number, is_new] = edge_index.find_or_add(DenseIndex::pair(caller, callee));
+    if (is_new) edges_.push_back({caller, callee});
+    edges_[number].calls += calls;
+    edges_[number].inclusive += inclusive;
   }
 }
 

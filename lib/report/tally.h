@@ -32,22 +32,38 @@ class Tally : public Observer {
   void on_finish() override;
 
  private:
-  // All the calls that are alike in these four ways. A call touches nothing else, and the rows follow from
-  // the accounts at the end: a function's own cost is what went into it less what came out.
+  // What makes calls alike.
+  struct Manner {
+    uint64_t key;
+
+    Manner(FunctionId caller, FunctionId callee, Entry entry, bool recursive)
+        : key(DenseIndex::pair(caller,
+                               callee << 3 | static_cast<uint32_t>(entry) << 1 | (recursive ? 1 : 0))) {}
+    FunctionId caller() const { return key >> 32; }  // 0 if there is none
+    FunctionId callee() const { return static_cast<uint32_t>(key) >> 3; }
+    Entry entry() const { return static_cast<Entry>(key >> 1 & 3); }
+    bool recursive() const { return (key & 1) != 0; }
+  };
+  // All the calls of one manner. A call touches nothing else, and the rows follow from the accounts at the
+  // end: a function's own cost is what went into it less what came out.
   struct alignas(64) Account {
-    FunctionId caller;  // 0 if there is none
-    FunctionId callee;
-    Entry entry;
-    bool recursive;
+    Manner manner;
+    uint64_t first;  // the number of its first call
     uint64_t calls = 0;
-    Cost inclusive;  // the readings at the calls' ends, less those at their starts
+    Cost inclusive;
+  };
+  struct OpenCall {
+    Manner manner;
+    uint64_t number;
+    Cost start;
   };
   struct State {
-    std::vector<uint32_t> accounts;  // of the calls that are open
-    std::vector<uint32_t> depths;    // of recursion, by function
+    std::vector<OpenCall> calls;
+    std::vector<uint32_t> depths;  // of recursion, by function
     FunctionId function = 0;
   };
 
+  uint64_t call_count_ = 0;
   std::vector<Account> accounts_;
   DenseIndex index_;
   PerThread<State> threads_;
