@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <mutex>
 #include <span>
+#include <unordered_map>
 
 #include "base/arena.h"
 #include "binary/image.h"
@@ -23,10 +24,16 @@ class Store {
     const std::lock_guard lock(mutex_);
     return arena_.make<T>(count);
   }
+  // A number for each key, from 1.
+  uint32_t number(const void* key) {
+    const std::lock_guard lock(mutex_);
+    return numbers_.try_emplace(key, numbers_.size() + 1).first->second;
+  }
 
  private:
   std::mutex mutex_;
   Arena arena_;
+  std::unordered_map<const void*, uint32_t> numbers_;
 };
 
 // A place in an image.
@@ -38,17 +45,19 @@ struct Site {
   mutable std::atomic<uint32_t> function = 0;       // the reports'
   mutable std::atomic<uint8_t> selected = 0;        // the sample selection's
   mutable std::atomic<uint8_t> role = 0;            // the call model's
+  mutable std::atomic<uint8_t> probed = 0;          // the probes'
+  mutable std::atomic<uint8_t> name_size = 0;       // the call indent's
+  mutable std::atomic<uintptr_t> known_symbol = 0;  // plus 1
 
   // The symbol that it lies in, or null.
   const binary::Symbol* symbol() const {
-    if (!named.load(std::memory_order_acquire)) {
-      known_symbol.store(image != nullptr ? image->symbol_at(offset) : nullptr, std::memory_order_relaxed);
-      named.store(true, std::memory_order_release);
+    uintptr_t known = known_symbol.load(std::memory_order_acquire);
+    if (known == 0) {
+      known = reinterpret_cast<uintptr_t>(image != nullptr ? image->symbol_at(offset) : nullptr) + 1;
+      known_symbol.store(known, std::memory_order_release);
     }
-    return known_symbol.load(std::memory_order_relaxed);
+    return reinterpret_cast<const binary::Symbol*>(known - 1);
   }
-  mutable std::atomic<bool> named = false;
-  mutable std::atomic<const binary::Symbol*> known_symbol = nullptr;
 };
 
 struct alignas(64) Instruction {
@@ -69,9 +78,9 @@ struct alignas(64) Block {
   uint16_t size = 0;  // in bytes
   uint8_t count = 0;  // of instructions; 0 with Exit::kUnreadable
   Mode mode = Mode::k64;
-  mutable std::atomic<uint8_t> probed = 0;  // room for whether it holds a probe site
-  Site start;                               // the first instruction
-  Site end;                                 // the last one
+  uint32_t home = 0;  // the same for all that start in one symbol, or in one image outside any: see Reading
+  Site start;         // the first instruction
+  Site end;           // the last one
   mutable std::atomic<const Instruction*> listing = nullptr;
   Store* store = nullptr;  // that it came from
 

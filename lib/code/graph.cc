@@ -30,7 +30,7 @@ const Block& Graph::build(uint64_t offset, Bytes bytes, size_t room) const {
   block.last.exit = Exit::kUnreadable;
   while (block.size < room) {
     const std::optional<Operation> operation =
-        (lenient_ ? decode_leniently : decode)(bytes.subspan(block.size), mode_);
+        (reading_.lenient ? decode_leniently : decode)(bytes.subspan(block.size), mode_);
     if (!operation) break;
     block.last = *operation;
     block.size += operation->size;
@@ -40,6 +40,10 @@ const Block& Graph::build(uint64_t offset, Bytes bytes, size_t room) const {
   block.start.image = block.end.image = &image_;
   block.start.offset = offset;
   block.end.offset = offset + block.lead();
+  if (reading_.homes) {
+    const void* symbol = block.start.symbol();
+    block.home = store_.number(symbol != nullptr ? symbol : &image_);
+  }
   return block;
 }
 
@@ -68,7 +72,7 @@ const Block& Graph::variant_at(uint64_t offset, std::vector<uint8_t> bytes, size
 
 Graph& Graphs::of(const binary::Image& image, Mode mode) {
   const std::lock_guard lock(mutex_);
-  return graphs_.try_emplace({&image, mode}, image, mode, lenient_, store_).first->second;
+  return graphs_.try_emplace({&image, mode}, image, mode, reading_, store_).first->second;
 }
 
 const Block& Graphs::misplaced(const Block& block, const binary::Image* image, uint64_t offset) {

@@ -12,12 +12,18 @@
 
 namespace ptscript::code {
 
+// How code is read.
+struct Reading {
+  bool lenient = false;  // see decode_leniently
+  bool homes = false;    // fill in Block::home, which needs the symbols
+};
+
 // The blocks of one image, read in one mode. Each is decoded once, and lives as long as the graph.
 // Thread-safe.
 class Graph {
  public:
-  Graph(const binary::Image& image, Mode mode, bool lenient, Store& store)
-      : image_(image), mode_(mode), lenient_(lenient), store_(store) {}
+  Graph(const binary::Image& image, Mode mode, Reading reading, Store& store)
+      : image_(image), mode_(mode), reading_(reading), store_(store) {}
 
   // The block that the image has at `offset`.
   const Block& block_at(uint64_t offset);
@@ -37,7 +43,7 @@ class Graph {
 
   const binary::Image& image_;
   Mode mode_;
-  bool lenient_;
+  Reading reading_;
   Store& store_;
   std::array<Shard, 32> shards_;
   std::mutex variants_mutex_;
@@ -47,15 +53,14 @@ class Graph {
 // Every image's graphs. Thread-safe.
 class Graphs {
  public:
-  // See decode_leniently.
-  explicit Graphs(bool lenient) : lenient_(lenient) {}
+  explicit Graphs(Reading reading) : reading_(reading) {}
 
   Graph& of(const binary::Image& image, Mode mode);
   // A copy of `block` that claims to end at another place, in no image if `image` is null.
   const Block& misplaced(const Block& block, const binary::Image* image, uint64_t offset);
 
  private:
-  bool lenient_;
+  Reading reading_;
   Store store_;
   std::mutex mutex_;
   std::map<std::pair<const binary::Image*, Mode>, Graph> graphs_;

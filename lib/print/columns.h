@@ -5,7 +5,6 @@
 
 namespace ptscript::print {
 
-void write_call_indent(const Line& line);
 void write_addr(const Line& line);
 void write_access(const Line& line);
 void write_ipc(const Line& line);

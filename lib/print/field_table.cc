@@ -35,7 +35,7 @@ constexpr std::array<FieldInfo, static_cast<size_t>(kCount)> kTable = {{
     {kPeriod, "period", kCounted},
     {kEvent, "event", kAll},
 
-    {kCallIndent, "callindent", 0, 0, kStrict, write_call_indent, kNone, kLead},
+    {kCallIndent, "callindent"},
     {kTrace, "trace", only(EventType::kTracepoint), 0, kStrict, write_trace, kLead},
     {kSynth, "synth", only(EventType::kSynthesized), 0, kStrict, write_synth, kLead},
     {kAddr, "addr", kRaw, has::kAddr, kLenient, write_addr, kLead},

@@ -19,7 +19,10 @@ void Printer::select_prefix(const samples::Sample& sample) {
     const auto has = [&](Slot slot) { return !layout_->in(slot).empty(); };
     const auto bit = [](bool on, Shape value) { return on ? value : 0; };
     const bool ip = fields.has(Field::kIp) && !layout_->shows_callchain;
-    shape_ = bit(fields.has_any({Field::kSym, Field::kDso}), kNames) |
+    const bool indents = layout_->is_branch && fields.has(Field::kCallIndent);
+    const bool file = indents && fields.has(Field::kDso) && !fields.has_any({Field::kIp, Field::kAddr});
+    shape_ = bit(indents, kFunction) | bit(file, kFile) |
+             bit(fields.has_any({Field::kSym, Field::kDso}), kNames) |
              bit(ip && fields.has(Field::kSrcLine), kLine) | bit(layout_->shows_instruction, kInstruction) |
              bit(fields.empty(), kHidden) | bit(layout_->keeps_text, kKeeps) |
              bit(layout_->is_branch, kIsBranch) | bit(layout_->style.flags, kFlags) | bit(ip, kIp) |
@@ -45,6 +48,14 @@ void Printer::spell_flags(code::Flags flags) {
   flags_column(flags, layout_->style.dialect).copy(text.text.data(), text.text.size());
 }
 
+void Printer::spell_file(FileText& file, const binary::Image* image) const {
+  file = {layout_, image, 0, "("};
+  append_dso_name(file.text, {image}, *layout_, false);
+  file.text += ")\t";
+  file.size = file.text.size();
+  file.text.resize(file.size + kLeastCopy);
+}
+
 const Printer::Text* Printer::make_text(const code::Site& site, uint8_t parts,
                                         const code::Instruction* instruction, uint64_t ip) {
   const auto* old =
@@ -59,18 +70,23 @@ const Printer::Text* Printer::make_text(const code::Site& site, uint8_t parts,
   text.names = scratch_.size();
   if ((text.parts & kLine) != 0) append_source_line(scratch_, {site.image, site.offset}, layout_->style);
   text.line = scratch_.size() - text.names;
+  if ((text.parts & kFunction) != 0 && site.symbol() != nullptr) scratch_ += site.symbol()->name();
+  const size_t before_instruction = scratch_.size();
+  text.function = before_instruction - text.names - text.line;
   if ((parts & kInstruction) != 0) {
     append_instruction(scratch_, instruction, ip, *layout_);
     const bool disassembled = layout_->fields.has(Field::kDisasm) || layout_->style.disassemble_bytes;
     text.absolute =
         disassembled && instruction != nullptr && code::is_relative(instruction->bytes(), instruction->mode);
-    text.instruction = scratch_.size() - text.names - text.line;
+    text.instruction = scratch_.size() - before_instruction;
     if (text.absolute) scratch_.append(reinterpret_cast<const char*>(&ip), sizeof ip);
   } else if ((text.parts & kInstruction) != 0) {
-    scratch_.append(old->data() + old->names + old->line, old->instruction + (old->absolute ? sizeof ip : 0));
+    scratch_.append(old->instruction_data(), old->instruction + (old->absolute ? sizeof ip : 0));
   }
 
-  const size_t count = 2 + std::max(scratch_.size() + kStride, kLeastCopy) / sizeof(Text);
+  const size_t count = 2 + std::max(scratch_.size() + kStride,
+                                    kLeastCopy + (text.function != 0 ? text.names + text.line : 0)) /
+                               sizeof(Text);
   Text* made = nullptr;
   if (keep) {
     made = static_cast<Text*>(kept_texts_.allocate(count * sizeof(Text), alignof(Text)));
@@ -89,7 +105,7 @@ const Printer::Text* Printer::recorded_text(const code::Site& site, uint8_t part
   const Text*& text = recorded_texts_.at(site.image, site.offset, *layout_);
   if (text != nullptr && (text->parts & parts) == parts) return text;
   const Text* passing = make_text(site, parts, nullptr, 0);
-  const size_t size = sizeof(Text) + passing->names + passing->line;
+  const size_t size = sizeof(Text) + passing->names + passing->line + passing->function;
   void* const kept = kept_texts_.allocate(size + kLeastCopy, alignof(Text));
   return text = static_cast<const Text*>(std::memcpy(kept, passing, size));
 }

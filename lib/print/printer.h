@@ -47,6 +47,7 @@ class Printer {
     // Given a constant, the compiler drops what a line of that shape does not need.
     constexpr Shape kBranch = kKeeps | kIp | kTarget | kIsBranch;
     constexpr Shape kSource = kKeeps | kIp | kIsBranch | kNames;
+    constexpr Shape kCall = kKeeps | kIsBranch | kNames | kFunction | kFile;
     switch (shape_) {
       case kBranch | kNames:
         return write_line(kBranch | kNames, sample);
@@ -58,6 +59,10 @@ class Printer {
         return write_line(kSource | kLine, sample);
       case kBranch:
         return write_line(kBranch, sample);
+      case kCall:
+        return write_line(kCall, sample);
+      case kCall | kFlags:
+        return write_line(kCall | kFlags, sample);
       case kKeeps | kIp | kNames | kInstruction:
         return write_line(kKeeps | kIp | kNames | kInstruction, sample);
       default:
@@ -80,10 +85,12 @@ class Printer {
   // What the printer needs to know of a layout.
   using Shape = uint32_t;
   enum : Shape {
-    kNames = 1 << 0,  // these three are also the parts of a Text
+    kNames = 1 << 0,  // these four are also the parts of a Text
     kLine = 1 << 1,
     kInstruction = 1 << 2,
-    kHidden = 1 << 3,
+    kFunction = 1 << 3,  // for callindent,
+    kFile = 1 << 13,     // which shows the file too if nothing else does
+    kHidden = 1 << 14,
     kKeeps = 1 << 4,
     kIsBranch = 1 << 5,
     kFlags = 1 << 6,
@@ -99,14 +106,23 @@ class Printer {
   struct Text {
     uint32_t names = 0;
     uint32_t line = 0;
+    uint32_t function = 0;
     uint16_t instruction = 0;
     uint8_t parts = 0;
     bool absolute = false;  // the instruction's text holds only at one address, which follows it
 
     const char* data() const { return reinterpret_cast<const char*>(this + 1); }
+    const char* instruction_data() const { return data() + names + line + function; }
     bool holds_at(uint64_t ip) const {
-      return !absolute || std::memcmp(data() + names + line + instruction, &ip, sizeof ip) == 0;
+      return !absolute || std::memcmp(instruction_data() + instruction, &ip, sizeof ip) == 0;
     }
+  };
+
+  struct FileText {
+    const Layout* layout = nullptr;
+    const binary::Image* image = nullptr;
+    size_t size = 0;
+    std::string text;  // with room to read past its end
   };
 
   static constexpr size_t kStride = 32;
@@ -118,9 +134,8 @@ class Printer {
     const auto has = [shape](Shape bits) { return (shape & bits) != 0; };
     if (has(kHidden)) return;
     const Text* own =
-        has(kIp) && has(kNames | kLine) ? text_at(*sample.site, shape & ~kInstruction) : nullptr;
-    const Text* target =
-        has(kTarget) && has(kNames) ? text_at(*sample.target, shape & ~(kLine | kInstruction)) : nullptr;
+        has(kIp) && has(kNames | kLine) ? text_at(*sample.site, shape, shape & (kNames | kLine)) : nullptr;
+    const Text* target = has(kTarget) && has(kNames) ? text_at(*sample.target, shape, kNames) : nullptr;
     const size_t own_size = has(kIp) && has(kNames) ? own->names : 0;
     const size_t target_size = has(kTarget) && has(kNames) ? target->names : 0;
     const Prefix& prefix = *prefix_;
@@ -129,6 +144,8 @@ class Printer {
     char* at = out.claim(prefix.size() + own_size + target_size + kFixedRoom);
     at = put(at, prefix.data(), prefix.size());
     if (has(kFlags)) at = put_flags(at, sample.flags);
+    if (has(kFile)) at = put_file(at, sample.site->image);
+    if (has(kFunction)) at = put_function(at, sample, shape, own_size + target_size);
     if (has(kLead)) at = write_slot(at, Slot::kLead, copy_of(sample), own_size + target_size);
     if (has(kIp)) {
       *at = ' ';
@@ -145,7 +162,7 @@ class Printer {
     if (has(kMiddle) && !has(kIsBranch)) at = write_slot(at, Slot::kMiddle, copy_of(sample));
     if (has(kInstruction)) {
       const Text* text = instruction_text(sample.instruction, sample.ip, shape);
-      at = put_checked(at, text->data() + text->names + text->line, text->instruction);
+      at = put_checked(at, text->instruction_data(), text->instruction);
     }
     if (has(kTail)) at = write_slot(at, Slot::kTail, copy_of(sample));
     *at++ = '\n';
@@ -182,8 +199,38 @@ class Printer {
     return at + text.text.size();
   }
 
-  [[gnu::always_inline]] const Text* text_at(const code::Site& site, Shape shape) {
-    const uint8_t parts = shape & (kNames | kLine);
+  [[gnu::always_inline]] char* put_file(char* at, const binary::Image* image) {
+    FileText& file = files_[reinterpret_cast<uintptr_t>(image) * 0x9e3779b97f4a7c15 >> 58];
+    if (file.image != image || file.layout != layout_) [[unlikely]]
+      spell_file(file, image);
+    out_->commit(at);
+    return put(out_->claim(file.size + kFixedRoom), file.text.data(), file.size, 2 * kStride);
+  }
+  // The column is mostly spaces, so it is laid down as those, and the name is written over them.
+  [[gnu::always_inline]] char* put_function(char* at, const samples::Sample& sample, Shape shape,
+                                            size_t room) {
+    static constexpr auto kSpaces = [] {
+      std::array<char, kLeastCopy> spaces{};
+      spaces.fill(' ');
+      return spaces;
+    }();
+    const auto [site, address] = samples::function_of(sample);
+    out_->commit(at);
+    at = out_->claim(sample.indent.width + room + kFixedRoom);
+    char* const end = at + sample.indent.width;
+    for (char* part = at; part < end; part += kLeastCopy) put(part, kSpaces.data(), 0);
+    at += sample.indent.before;
+    const Text* text = site != nullptr ? text_at(*site, shape, kFunction) : nullptr;
+    if (text != nullptr && text->function != 0) {
+      put(put(at, text->data() + text->names + text->line, text->function, 2 * kStride), kSpaces.data(), 0,
+          2 * kStride);
+    } else if (address != 0) {
+      put_address(at, address);
+    }
+    return end;
+  }
+
+  [[gnu::always_inline]] const Text* text_at(const code::Site& site, Shape shape, uint8_t parts) {
     const auto* text = static_cast<const Text*>(site.text.load(std::memory_order_acquire));
     if ((shape & kKeeps) != 0 && text != nullptr && (text->parts & parts) == parts) [[likely]]
       return text;
@@ -201,6 +248,7 @@ class Printer {
 
   void select_prefix(const samples::Sample& sample);
   void spell_flags(code::Flags flags);
+  void spell_file(FileText& file, const binary::Image* image) const;
   const Text* make_text(const code::Site& site, uint8_t parts, const code::Instruction* instruction,
                         uint64_t ip);
   const Text* recorded_text(const code::Site& site, uint8_t parts);
@@ -225,9 +273,10 @@ class Printer {
   const std::vector<Layout>& layouts_;
   std::array<Prefix, 256> prefixes_;
   std::array<FlagsText, 256> flags_;
+  std::array<FileText, 64> files_;
   Arena kept_texts_;
   PlaceTable<Text> recorded_texts_;
-  std::array<std::vector<Text>, 4> passing_texts_;  // a line has three at most
+  std::array<std::vector<Text>, 4> passing_texts_;  // a line has no more
   size_t passing_count_ = 0;
 
   code::Site no_site_;

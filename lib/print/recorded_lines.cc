@@ -48,6 +48,7 @@ void RecordedLines::add(const samples::Sample& sample, const samples::Past* past
                    sample.addr,
                    {sample.site->image, sample.site->offset},
                    {sample.target->image, sample.target->offset},
+                   sample.indent,
                    bytes,
                    static_cast<uint32_t>(record.bytes.size()),
                    record.misc,
@@ -72,6 +73,7 @@ void RecordedLines::print(size_t count, const trace::Context& context, Printer& 
     sample_.addr = kept.addr;
     sample_.site = &site;
     sample_.target = &target;
+    sample_.indent = kept.indent;
     sample_.instruction = kept.instruction;
     sample_.record = &record_;
     sample_.past = kept.past != nullptr ? kept.past : &no_past_;

@@ -32,6 +32,7 @@ class RecordedLines {
     const code::Instruction* instruction;
     uint64_t time, shown_time, period, ip, addr;
     Place site, target;
+    samples::Indent indent;
     const uint8_t* bytes;
     uint32_t size;
     uint16_t misc;

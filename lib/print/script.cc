@@ -103,9 +103,9 @@ class Script final : samples::Listener, samples::Sequencer::Output {
     if (sequencer_.is_needed()) {
       flow_ = &flow;
       sequencer_.add(run);
-    } else if (synthesizer_->makes_samples() && options_.selection.allows(*run.context)) {
-      press_.add(run, flow);
+      if (!sequencer_.only_indents()) return;
     }
+    if (synthesizer_->makes_samples() && options_.selection.allows(*run.context)) press_.add(run, flow);
   }
 
   void on_sample(const samples::Sample& sample) override {

@@ -6,6 +6,25 @@
 #include "base/messages.h"
 
 namespace ptscript::print {
+namespace {
+
+// The coarsest that has all that the options need.
+trace::Grain grain_for(const ScriptOptions& options, samples::Period period, bool cycles) {
+  using enum trace::Grain;
+  const samples::Itrace& itrace = options.itrace;
+  if (period.kind == samples::Period::Kind::kEvery) return kInstructions;
+  if (period.kind == samples::Period::Kind::kInstructions || cycles || options.probes ||
+      (options.filter && options.filter->needs_blocks()))
+    return kBlocks;
+  if ((itrace.branches && !itrace.calls && !itrace.returns) || itrace.last_branches ||
+      itrace.add_last_branches || itrace.log || options.filter)
+    return kBranches;
+  const bool needs_stacks = itrace.callchain || itrace.add_callchain || options.sequence.call_indent ||
+                            !options.sequence.graph_functions.empty();
+  return itrace.branches || needs_stacks ? kCalls : kTimes;
+}
+
+}  // namespace
 
 bool wants_instructions(const ScriptOptions& options) {
   return options.fields.wants_any({Field::kInsn, Field::kInsnLen, Field::kDisasm}) ||
@@ -52,14 +71,11 @@ std::unique_ptr<trace::Trace> open_trace(const samples::Session& session, const 
   trace::Options walk{
       .quick = itrace.quick,
       .untimed = itrace.untimed,
-      .ticks = period.kind == samples::Period::Kind::kTicks,
+      .period = period.kind == samples::Period::Kind::kTicks ? period.length : 0,
       .cycles = itrace.cycles || options.fields.wants(Field::kIpc) || !options.dlfilter.file.empty(),
       .stale_instructions = wants_instructions(options),
       .windows = times.in_ticks(config->scale)};
-  if (period.kind != samples::Period::Kind::kNever || walk.cycles || options.probes ||
-      (options.filter && options.filter->needs_blocks()))
-    walk.grain = trace::Grain::kBlocks;
-  if (period.kind == samples::Period::Kind::kEvery) walk.grain = trace::Grain::kInstructions;
+  walk.grain = grain_for(options, period, walk.cycles);
   return session.open_trace(std::move(walk));
 }
 

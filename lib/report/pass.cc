@@ -45,6 +45,8 @@ Pass::Pass(const samples::Session& session, const Scope& scope)
 
 void Pass::run(Observer& observer) {
   trace::Options options{.cycles = counts_cycles_};
+  // A step's instructions are not split where a window or a thread's turn ends in the midst of them.
+  if (scope_.times.empty() && !config_.traces_kernel) options.grain = trace::Grain::kFunctions;
   if (Tracker::needs_blocks(scope_, observer)) options.grain = trace::Grain::kBlocks;
   if (!scope_.times.empty()) {
     options.windows = samples::TimeRanges(scope_.times, session_.recording().features().sample_time)

@@ -24,6 +24,12 @@ struct CycleCount {
   uint64_t last_exact;
 };
 
+// For callindent.
+struct Indent {
+  uint32_t before;  // the spaces before the name
+  uint32_t width;   // to pad to
+};
+
 // A batch, and what had to be worked out about it in the order of its stream.
 struct Flow {
   size_t stream = 0;
@@ -31,6 +37,14 @@ struct Flow {
   std::vector<Pick> picks;
   std::vector<uint64_t> totals;    // instructions up to the end of each step, where they are needed
   std::vector<CycleCount> cycles;  // the first is at step 0
+  bool first_shows_time = false;   // unit 0 has a sample at a time that the batch before did not show
+  // By unit, if Sequencer::only_indents. It fills in each run before any other thread has that.
+  mutable std::unique_ptr<Indent[]> indents;
+
+  // Whether a unit waits for its time. An error does not, nor the rest of a unit that has begun to go out.
+  bool waits_at(uint32_t unit) const {
+    return unit == 0 ? first_shows_time : !batch->steps[unit].is(trace::Step::kError);
+  }
 };
 
 // Consecutive units of one flow, all of one thread. A unit is all that has the time of one step: the

@@ -98,7 +98,6 @@ void Merger::start() {
 
 bool Merger::load(uint32_t stream) {
   Lane& lane = lanes_[stream];
-  if (lane.flow) lane.joint = lane.flow->batch->steps.back().time;
   lane.flow.reset();
   auto flow = std::make_shared<Flow>(Flow{.stream = stream, .batch = decoder_->next(stream)});
   listener_.on_progress(decoder_->progress(), decoder_->total());
@@ -128,9 +127,7 @@ bool Merger::advance(uint32_t stream, uint64_t limit) {
     if ((!lane.flow || lane.unit == lane.flow->batch->steps.size()) && !load(stream)) return false;
     const trace::Batch& batch = *lane.flow->batch;
     const Step& step = batch.steps[lane.unit];
-    // Unit 0 is the rest of a unit that has begun to go out, unless nothing showed its time until now.
-    const bool begun = lane.unit == 0 && step.time == lane.joint.value_or(step.time);
-    if (step.time >= limit && !begun && !step.is(Step::kError)) return true;
+    if (step.time >= limit && lane.flow->waits_at(lane.unit)) return true;
 
     // Times fall only at an event, and a run is of one thread.
     while (lane.context + 1 < batch.contexts.size() && batch.contexts[lane.context + 1].step <= lane.unit)

@@ -56,7 +56,6 @@ class Merger {
     size_t event = 0;   // the first at or after it
     size_t context = 0;
     size_t time = 0;
-    std::optional<uint64_t> joint;  // the time at which the last step of the batch before went out
   };
   struct Entry {
     uint64_t time;

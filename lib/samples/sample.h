@@ -5,7 +5,7 @@
 #include <string>
 
 #include "recording/record.h"
-#include "trace/flow.h"
+#include "samples/flow.h"
 
 namespace ptscript::samples {
 
@@ -62,8 +62,6 @@ struct Past {
   uint64_t shown_time = 0;    // by --reltime or --deltatime
   uint64_t instructions = 0;  // since the last sample that had these two
   uint64_t cycles = 0;
-  uint32_t indent = 0;  // for callindent: the spaces before the name,
-  uint32_t width = 0;   // and the width to pad to
   uint32_t data_source_width = 0;
   std::span<const char> trace;                         // as a plugin printed it
   const binary::SourceText* source = nullptr;          // for srccode: its own,
@@ -73,7 +71,7 @@ struct Past {
   std::span<const LastBranch> last_branches;  // newest first
 
   bool has_more_than_time() const {
-    return (instructions | cycles | indent | width | data_source_width | trace.size() | callchain.size() |
+    return (instructions | cycles | data_source_width | trace.size() | callchain.size() |
             last_branches.size()) != 0 ||
            source != nullptr || earlier_source != nullptr;
   }
@@ -89,19 +87,22 @@ struct Sample {
   const code::Site* site = nullptr;    // of `ip`
   const code::Site* target = nullptr;  // of `addr`
   code::Flags flags = 0;
+  Indent indent{};
   const code::Instruction* instruction = nullptr;  // if it was asked for, and there is one
   const trace::Event* event = nullptr;             // from the trace
   const recording::Record* record = nullptr;       // of a recorded sample
   const Past* past = nullptr;
 };
 
-// The function that a call or a return is named for, and its address. Nothing for other samples.
-inline std::pair<const binary::Symbol*, uint64_t> function_of(const Sample& sample) {
+// The place that a call or a return is named for, and its address. Nothing for other samples. The place is
+// null if the address is not one of code.
+[[gnu::always_inline]] inline std::pair<const code::Site*, uint64_t> function_of(const Sample& sample) {
   namespace flag = code::flag;
   if ((sample.flags & (flag::kCall | flag::kTraceBegin)) != 0) {
-    return {sample.source->addr_is_code() ? sample.target->symbol() : nullptr, sample.addr};
+    const bool is_code = sample.source->kind == Kind::kBranch || sample.source->addr_is_code();
+    return {is_code ? sample.target : nullptr, sample.addr};
   }
-  if ((sample.flags & (flag::kReturn | flag::kTraceEnd)) != 0) return {sample.site->symbol(), sample.ip};
+  if ((sample.flags & (flag::kReturn | flag::kTraceEnd)) != 0) return {sample.site, sample.ip};
   return {nullptr, 0};
 }
 

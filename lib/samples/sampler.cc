@@ -47,10 +47,12 @@ void Sampler::prepare(Flow& flow) {
   if (period_.kind > Period::Kind::kEvery) pick(flow);
   if (counts_) total_ = flow.totals.back();
   if (trace_.options().cycles) count_cycles(flow);
-  if (trace_.options().grain == trace::Grain::kBlocks && trace_.streams().size() > 1 && trace_.timed()) {
+  const trace::Options& options = trace_.options();
+  if (options.shows_blocks() && options.grain != trace::Grain::kInstructions && trace_.streams().size() > 1 &&
+      trace_.timed()) {
     hide_unseen_times(flow);
   }
-  if (!trace_.options().windows.empty()) restate_ratio(batch);
+  if (!options.windows.empty()) restate_ratio(batch);
 }
 
 void Sampler::pick(Flow& flow) {
@@ -165,6 +167,7 @@ void Sampler::hide_unseen_times(Flow& flow) {
                                                   : steps[0].time;
     }
   }
+  flow.first_shows_time = last_shown_time_ != 0 && steps.front().time != last_shown_time_;
   last_shown_time_ = steps.back().time;
 }
 

@@ -15,7 +15,32 @@ const Source* find_event(const Catalog& catalog, const std::string& name, std::s
   return &*found;
 }
 
+bool samples_need_threads(const Itrace& itrace, const SequenceOptions& options) {
+  return itrace.callchain || itrace.add_callchain || itrace.last_branches || itrace.add_last_branches ||
+         options.source_code != nullptr || !options.graph_functions.empty();
+}
+
 }  // namespace
+
+// The synthesizer's sink, if only_indents.
+struct Sequencer::IndentSink {
+  Sequencer& owner;
+  Indent* indents;  // null if the thread is not selected
+  const Selection* places;
+
+  [[gnu::always_inline]] static void prefetch(const trace::Step& soon, const trace::Step& later) {
+    Sequencer::prefetch(soon, later);
+  }
+  static bool needs_every_step() { return false; }
+  [[gnu::always_inline]] void on_step(const trace::Step& step, const trace::Event* event) const {
+    owner.on_step(step, event);
+  }
+  [[gnu::always_inline]] void on_sample(const Sample& sample, Position position) const {
+    if (indents == nullptr || sample.source->kind != Kind::kBranch) return;
+    if (places != nullptr && !places->allows(*sample.site, sample.ip)) return;
+    indents[position.unit] = owner.indenter_.add(sample, owner.thread_->stack.frames().size());
+  }
+};
 
 Sequencer::Sequencer(const trace::Trace* trace, const Synthesizer* synthesizer, const Catalog& catalog,
                      const Itrace& itrace, const Selection& selection, const TimeRanges& times,
@@ -27,10 +52,8 @@ Sequencer::Sequencer(const trace::Trace* trace, const Synthesizer* synthesizer, 
       times_(times),
       options_(options),
       output_(output),
-      keeps_threads_(itrace.callchain || itrace.add_callchain || itrace.last_branches ||
-                     itrace.add_last_branches || options.call_indent || options.source_code != nullptr ||
-                     !options.graph_functions.empty()),
-      needed_(keeps_threads_ || options.one_by_one || options.pebs != nullptr),
+      keeps_threads_(options.call_indent || samples_need_threads(itrace, options)),
+      needed_(samples_need_threads(itrace, options) || options.one_by_one || options.pebs != nullptr),
       switch_on_(find_event(catalog, options.switch_on, "--switch-on")),
       switch_off_(find_event(catalog, options.switch_off, "--switch-off")),
       switched_off_(switch_on_ != nullptr) {
@@ -46,6 +69,8 @@ Sequencer::Sequencer(const trace::Trace* trace, const Synthesizer* synthesizer, 
   needed_ |= (options.periods && periods_vary) || trace->options().cycles || itrace.skip != 0 ||
              options.time != SequenceOptions::Time::kAbsolute || switch_on_ != nullptr ||
              switch_off_ != nullptr || options.gate != nullptr;
+  only_indents_ = options.call_indent && !needed_;
+  needed_ |= options.call_indent;
 }
 
 Sequencer::ThreadPast& Sequencer::past_of(const trace::Context& context) {
@@ -59,7 +84,11 @@ void Sequencer::add(const Run& run) {
   if (keeps_threads_) thread_ = &past_of(*run.context);
   thread_allowed_ = selection_.allows(*run.context);
   check_snapshot();
-  synthesizer_->expand(run, *this);
+  if (!only_indents_) return synthesizer_->expand(run, *this);
+  if (!flow_->indents) flow_->indents = std::make_unique<Indent[]>(flow_->batch->steps.size());
+  IndentSink sink{*this, thread_allowed_ ? flow_->indents.get() : nullptr,
+                  selection_.judges_places() ? &selection_ : nullptr};
+  synthesizer_->expand(run, sink);
 }
 
 // Snapshots have gaps between them, so a stack does not carry over from one to another. perf takes each
@@ -207,7 +236,8 @@ void Sequencer::select(Sample& sample, Past& past, bool thread_allowed) {
   if (options_.gate != nullptr && !options_.gate->admits(sample)) return;
 
   past.shown_time = show_time(sample.time);
-  if (options_.call_indent && sample.source->is_branches()) indent(sample, past);
+  if (options_.call_indent && sample.source->is_branches())
+    sample.indent = indenter_.add(sample, thread_->stack.frames().size());
   if (options_.source_code != nullptr) {
     if (sample.site->image != nullptr)
       past.source = options_.source_code->source_text(*sample.site->image, sample.site->offset);
@@ -221,8 +251,9 @@ bool Sequencer::within_graph(const Sample& sample) {
   const size_t depth = thread_->stack.frames().size();
   if (thread_->graph_depth) {
     if (depth <= *thread_->graph_depth) thread_->graph_depth.reset();
-  } else if (const binary::Symbol* function = function_of(sample).first) {
-    if (options_.graph_functions.contains(function->name())) thread_->graph_depth = depth;
+  } else if (const code::Site* site = function_of(sample).first;
+             site != nullptr && site->symbol() != nullptr) {
+    if (options_.graph_functions.contains(site->symbol()->name())) thread_->graph_depth = depth;
   }
   return thread_->graph_depth.has_value();
 }
@@ -231,21 +262,6 @@ bool Sequencer::switched_on(const Source& source) {
   if (&source != (switched_off_ ? switch_on_ : switch_off_)) return !switched_off_ || switch_on_ == nullptr;
   switched_off_ = !switched_off_;
   return options_.show_switch_samples;
-}
-
-// The column after the names moves right as soon as one is too long, and back only reluctantly.
-void Sequencer::indent(const Sample& sample, Past& past) {
-  constexpr uint32_t kStep = 4, kColumn = 32, kSlack = 52, kAddressWidth = 16;
-  const auto [function, address] = function_of(sample);
-  uint32_t length = 0;
-  if (function != nullptr || address != 0) {
-    past.indent = kStep * (thread_->stack.frames().size() + ((sample.flags & flag::kReturn) != 0 ? 1 : 0));
-    length = past.indent + (function != nullptr ? function->name().size() : kAddressWidth);
-  }
-  if (length > indent_width_ || (length != 0 && length + kSlack < indent_width_)) {
-    indent_width_ = (length + kStep + kColumn - 1) / kColumn * kColumn;
-  }
-  past.width = indent_width_;
 }
 
 uint64_t Sequencer::show_time(uint64_t time) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "calls/stack.h"
+#include "samples/indenter.h"
 #include "samples/pebs.h"
 #include "samples/selection.h"
 #include "samples/synthesizer.h"
@@ -57,20 +58,21 @@ class Sequencer {
 
   // Whether runs must come this way.
   bool is_needed() const { return needed_; }
+  // Whether all that they get here is their Flow::indents. Their samples are then not handed on.
+  bool only_indents() const { return only_indents_; }
   void add(const Run& run);
   void add_recorded(const Sample& recorded);
   // For any line with a time, in the order of the lines.
   uint64_t show_time(uint64_t time);
 
   // The synthesizer's sink.
-  [[gnu::always_inline]] void prefetch(const trace::Step& soon, const trace::Step& later) const {
+  [[gnu::always_inline]] static void prefetch(const trace::Step& /*soon*/, const trace::Step& later) {
     __builtin_prefetch(&later.from->role);
-    __builtin_prefetch(&later.to->known_symbol);
-    __builtin_prefetch(soon.to->known_symbol.load(std::memory_order_relaxed));
+    __builtin_prefetch(&later.to->name_size);
   }
   bool needs_every_step() const { return ring_size_ != 0; }
   void on_sample(const Sample& made, Position position);
-  void on_step(const trace::Step& step, const trace::Event* event) {
+  [[gnu::always_inline]] void on_step(const trace::Step& step, const trace::Event* event) {
     if (event != nullptr && (event->kinds & trace::Event::kRestart) != 0) {
       snapshots_[flow_->stream]++;
       check_snapshot();
@@ -84,6 +86,7 @@ class Sequencer {
   }
 
  private:
+  struct IndentSink;
   struct ThreadPast {
     calls::Stack stack;
     std::deque<LastBranch> branches;  // newest first
@@ -111,7 +114,6 @@ class Sequencer {
   void select(Sample& sample, Past& past, bool thread_allowed);
   bool within_graph(const Sample& sample);
   bool switched_on(const Source& source);
-  void indent(const Sample& sample, Past& past);
 
   const trace::Trace* trace_;
   const Synthesizer* synthesizer_;
@@ -122,6 +124,7 @@ class Sequencer {
   Output& output_;
   bool keeps_threads_;
   bool needed_;
+  bool only_indents_ = false;
   size_t ring_size_ = 0;
   uint64_t kernel_start_ = 0;
 
@@ -135,7 +138,7 @@ class Sequencer {
   std::vector<uint64_t> snapshots_;            // by stream
   uint64_t skipped_ = 0;
   uint64_t time_origin_ = 0;
-  uint32_t indent_width_ = 0;
+  Indenter indenter_;
   const Source* switch_on_ = nullptr;
   const Source* switch_off_ = nullptr;
   bool switched_off_ = false;

@@ -132,8 +132,7 @@ class Part final : public Listener {
     while (time != ~uint64_t{0} && Cut{time, 0} >= (begun_ ? cuts_.second : cuts_.first)) pass_cut();
   }
 
-  // The merger goes by the times of all steps but errors and the first of a batch, and so must a cut. An
-  // event can only be a run's first step.
+  // A cut can be only where the merger may wait. An event can only be a run's first step.
   static uint32_t find_cut(const Run& run, Cut cut) {
     const trace::Batch& batch = *run.flow->batch;
     const Step& first = batch.steps[run.begin];
@@ -141,7 +140,7 @@ class Part final : public Listener {
       const bool at_psb = first.is(Step::kEvent) && batch.event_at(run.begin).psb_position >= cut.psb;
       if (at_psb) return run.begin;
     }
-    const std::span<const Step> steps = run.steps().subspan(run.begin == 0 || first.is(Step::kError) ? 1 : 0);
+    const std::span<const Step> steps = run.steps().subspan(run.flow->waits_at(run.begin) ? 0 : 1);
     const auto found = std::ranges::partition_point(steps, [&](const Step& step) {
       return Cut{step.time, 0} < cut;
     });

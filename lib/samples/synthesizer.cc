@@ -21,6 +21,8 @@ Synthesizer::Synthesizer(const trace::Trace& trace, const Catalog& catalog, cons
   if (itrace.calls) wanted_flags_ |= flag::kCall | flag::kAsync | flag::kTraceEnd;
   if (itrace.returns) wanted_flags_ |= flag::kReturn | flag::kTraceBegin;
   if (itrace.branches && wanted_flags_ == 0) wanted_flags_ = flag::kBranch;
+  may_skim_ = trace.options().grain >= trace::Grain::kBranches && !every_ && !catalog.has_probes() &&
+              wanted_flags_ != flag::kBranch;
 }
 
 unsigned Synthesizer::density() const {
@@ -40,10 +42,10 @@ const code::Instruction* Synthesizer::instruction_of(const trace::Step& step,
 
 bool Synthesizer::has_probe(const code::Block& block) const {
   enum : uint8_t { kUnknown, kNo, kYes };
-  uint8_t verdict = block.probed.load(std::memory_order_relaxed);
+  uint8_t verdict = block.start.probed.load(std::memory_order_relaxed);
   if (verdict == kUnknown) {
     verdict = catalog_.probe_within(block.start, block.size) != nullptr ? kYes : kNo;
-    block.probed.store(verdict, std::memory_order_relaxed);
+    block.start.probed.store(verdict, std::memory_order_relaxed);
   }
   return verdict == kYes;
 }

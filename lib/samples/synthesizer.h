@@ -38,6 +38,7 @@ class Synthesizer {
   [[gnu::always_inline]] void expand(const Run& run, Sink& sink) const {
     if (detailed_) return expand_in_detail(run, sink);
     const trace::Step* steps = run.flow->batch->steps.data();
+    const Indent* indents = run.flow->indents.get();
     Sample sample{.source = branches_, .context = run.context};
     uint64_t time = 0;
     for_each_unit(
@@ -49,6 +50,7 @@ class Synthesizer {
           if (!is_wanted_branch(step)) return;
           if (step.time != time) sample.time = time_of(time = step.time);
           set_branch(sample, step);
+          if (indents != nullptr) sample.indent = indents[unit];
           sink.on_sample(sample, {unit, true, 0});
         });
   }
@@ -71,15 +73,14 @@ class Synthesizer {
   const code::Instruction* instruction_of(const trace::Step& step, const trace::Event* event) const;
   bool has_probe(const code::Block& block) const;
 
-  // Visits the units that may matter. Most steps are conditional branches, in no order that a processor could
-  // predict. If neither the samples nor the sink care for those, the others are first gathered with no
-  // branch.
+  // Visits the units that may matter. In a fine grain most are conditional branches, in no order that a
+  // processor could predict. If neither the samples nor the sink care for those, the others are first
+  // gathered with no branch.
   template <class Sink, class Visit>
   [[gnu::always_inline]] void for_each_unit(const Run& run, Sink& sink, Visit visit) const {
     const std::span<const trace::Step> steps = run.flow->batch->steps;
     const uint32_t last = steps.size() - 1;
-    const bool skims =
-        !every_ && !catalog_.has_probes() && wanted_flags_ != code::flag::kBranch && !sink.needs_every_step();
+    const bool skims = may_skim_ && !sink.needs_every_step();
     auto pick = std::ranges::lower_bound(run.flow->picks, run.begin, {}, &Pick::unit);
     std::array<uint32_t, kGathered + 2 * kPrefetchDistance> units;
     for (uint32_t begin = run.begin, end = 0; begin != run.end; begin = end) {
@@ -197,6 +198,7 @@ class Synthesizer {
     sink.on_step(step, event);
     if (is_wanted_branch(step)) {
       sample.source = branches_;
+      if (run.flow->indents) sample.indent = run.flow->indents[unit];
       deliver(sample, position, sink);
     }
   }
@@ -232,6 +234,7 @@ class Synthesizer {
   bool wants_instructions_;
   bool detailed_;  // whether there is more to do than branches and events
   bool makes_samples_;
+  bool may_skim_;
 };
 
 }  // namespace ptscript::samples

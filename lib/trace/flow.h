@@ -13,9 +13,13 @@
 
 namespace ptscript::trace {
 
+// What has a step. Each grain has all the steps of those before it.
 enum class Grain : uint8_t {
-  kBranches,      // a step for each branch taken
-  kBlocks,        // a step for each block: its instructions begin where the step before it leads
+  kTimes,         // events, and the first branch after one, or at a new time, or in a new context
+  kCalls,         // calls, returns and indirect jumps
+  kFunctions,     // each branch that leads into another symbol than the last one did
+  kBranches,      // each branch taken
+  kBlocks,        // each block: its instructions begin where the step before it leads
   kInstructions,  // the same, for a reader that makes a sample of every instruction
 };
 
@@ -133,7 +137,7 @@ struct Batch {
   // Where the steps' time changes, so that they need not be read to find it. No step's is later than the last
   // of these at or before it.
   std::vector<TimeMark> times;
-  std::vector<Tick> ticks;             // with Options::ticks
+  std::vector<Tick> ticks;             // with Options::period
   std::vector<CycleReading> readings;  // with Options::cycles
   bool has_cyc = false;
 

@@ -12,6 +12,7 @@ trace = declare_dependency(
     'thread_tracker.cc',
     'trace.cc',
     'walker.cc',
+    'walker_code.cc',
     'walker_events.cc',
     'walker_steps.cc',
     'walker_sync.cc',

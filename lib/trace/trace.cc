@@ -31,7 +31,8 @@ Trace::Trace(const recording::Recording& recording, const machine::Machine& mach
       config_(std::move(config)),
       options_(std::move(options)),
       streams_(make_streams(recording, config_, machine)),
-      graphs_(options_.recovery == Recovery::kPerf) {
+      graphs_(
+          {.lenient = options_.recovery == Recovery::kPerf, .homes = options_.grain == Grain::kFunctions}) {
   nowhere_.last.exit = code::Exit::kUnreadable;
   if (config_.branches && !config_.has_tnt) options_.quick = std::max(options_.quick, 1U);
   if (!timed()) options_.windows.clear();
@@ -52,6 +53,7 @@ Trace::Trace(const recording::Recording& recording, const machine::Machine& mach
     switch_record_ip_ = kernel_address_of(machine, config_.switches == SwitchSource::kTracepoint
                                                        ? "perf_trace_sched_switch"
                                                        : "__perf_event_task_sched_out");
+    options_.grain = std::max(options_.grain, Grain::kBranches);  // a plain jump leads there
   }
 }
 

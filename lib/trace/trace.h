@@ -29,11 +29,15 @@ struct Options {
   // 1: walk no code, and yield only the addresses in packets. 2: only those in PSB+.
   unsigned quick = 0;
   bool untimed = false;  // decode as if the trace had no time
-  bool ticks = false;
+  // If not 0, a power of two. Wherever a period of so many TSC ticks may begin, each block has a step.
+  uint64_t period = 0;
   bool cycles = false;
   bool stale_instructions = false;  // fill in Event::stale
   std::vector<Window> windows;      // of TSC, in order: the walk seeks over what lies outside
   uint64_t chunk_size = 12 << 10;   // the least number of bytes in a job
+
+  // Whether any instruction may be singled out.
+  bool shows_blocks() const { return grain >= Grain::kBlocks || period != 0; }
 };
 
 // A recording's trace, and all that every walk of it shares. Any thread may use it.

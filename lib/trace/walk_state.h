@@ -67,6 +67,9 @@ struct Announced {
   bool operator==(const Announced&) const = default;
 };
 
+// Unlike that of any block.
+inline constexpr uint32_t kNoHome = ~uint32_t{0};
+
 // Everything that a walk carries from one packet to the next. If two walks of a stream have equal
 // states, all that they yield from there on is the same. That is what lets chunks be walked at once.
 struct WalkState {
@@ -75,6 +78,7 @@ struct WalkState {
   uint64_t ip = 0;
   const code::Block* last_block = nullptr;  // whose branch was walked last
   uint32_t unreported = 0;                  // instructions that are in no step yet
+  uint32_t home = kNoHome;                  // a branch that leads there may do without a step: see Grain
   LastIp last_ip;
   uint64_t psb_position = 0;  // perf leaves this as it was at the PSB where it first syncs
   std::vector<Return> returns;

@@ -6,9 +6,9 @@
 // Time packets come between the others. By perf's rule they take effect at the first branch that uses
 // the next packet, so the direct jumps before that branch still have the old time.
 //
-// One class, in four files: walker.cc follows the code, walker_events.cc handles the rarer packets,
-// walker_steps.cc writes the steps that those lead to, and walker_sync.cc finds the way in, and back in
-// after an error.
+// One class, in five files: walker.cc fills a batch, walker_code.cc follows the code, walker_events.cc
+// handles the rarer packets, walker_steps.cc writes the steps that those lead to, and walker_sync.cc finds
+// the way in, and back in after an error.
 #pragma once
 
 #include <cstdint>
@@ -27,6 +27,9 @@ class Walker {
         options_(trace.options()),
         time_mask_(trace.timed() ? ~uint64_t{0} : 0),
         full_batch_(std::clamp<size_t>(kStepsOfAllStreams / (trace.streams().size() + 1), 1 << 8, 1 << 18)),
+        jump_mask_(options_.grain >= Grain::kBranches ? kNoHome : 0),
+        hides_calls_(options_.grain == Grain::kTimes),
+        kernel_start_(trace.machine().kernel_start()),
         finder_(trace) {}
 
   // The state in which to begin at `position` knowing nothing. The walk starts at the next PSB.
@@ -46,24 +49,25 @@ class Walker {
     uint64_t ip;
   };
 
-  // walker.cc
+  class Cursor;
+
+  // Processors keep 64. This is room for perf's guesses, and a bound on memory.
+  static constexpr size_t kMaxReturns = 1 << 12;
+
+  // walker_code.cc
   void follow_packets(uint64_t until);
-  void follow_bits(uint64_t bits, unsigned count);
-  void follow_to_indirect(const Packet& packet);
   void on_tip(const Packet& packet);
+  bool take_deferred_tip();
   bool follow_to(uint64_t target);
-  bool pass(const code::Block& block);
-  bool fall_through(const code::Block& block);
-  bool take_deferred_tip(const code::Block& block);
-  void take_indirect(const code::Block& block, uint64_t target, code::Flags ending);
+  bool fall_through();
+  const code::Block* link(const code::Block& from, bool taken, uint64_t ip);
+
+  // walker.cc
   bool leave_filter(const code::Block& block, uint64_t named);
   bool is_traced(uint64_t ip) const;
   bool check_for_loop();
-  void go(const code::Block& from, bool taken, uint64_t ip);
-  void link(const code::Block& from, bool taken);
-  void close(const code::Block& block, uint64_t from_ip, bool taken);
-  void push_call(const code::Block& caller, uint64_t return_address);
   void push(Origin from, const code::Block& to, uint64_t to_ip, code::Flags flags, unsigned traits);
+  void write(Origin from, const code::Block& to, uint64_t to_ip, code::Flags flags, unsigned traits);
   void grow();
   void use_storage(size_t count);
 
@@ -88,6 +92,8 @@ class Walker {
   void look_through(const machine::ThreadView& thread);
   void update_state_flags();
   void estimate_time(uint64_t from, Event& event);
+  void add_tick();
+  void single_out_blocks();
   void read_cycles();
   void defer_alarm();
   void on_alarm();
@@ -111,24 +117,30 @@ class Walker {
   void fail(ErrorCode error, Sync sync, unsigned traits = 0);
   void fail_at(const code::Block& block);
 
-  [[gnu::always_inline]] void move_to(uint64_t ip) {
+  [[gnu::always_inline]] const code::Block* find(uint64_t ip) {
     const BlockFinder::Found found = finder_.find(ip);
-    s_.ip = ip;
-    block_ = found.block;
     reach_ = found.reach;
+    return found.block;
   }
-  void add_tick() {
-    batch_->ticks.push_back({static_cast<uint32_t>(step_index()),
-                             static_cast<uint32_t>(walked_at_step_) & 0x7fff'ffff, 1, s_.clock.now()});
+  void move_to(uint64_t ip) { block_ = find(s_.ip = ip); }
+  [[gnu::always_inline]] void push_call(const code::Block& caller, uint64_t return_address) {
+    if (s_.returns.size() == kMaxReturns) [[unlikely]]
+      s_.returns.erase(s_.returns.begin(), s_.returns.begin() + kMaxReturns / 2);
+    __builtin_prefetch(caller.next());
+    s_.returns.push_back({return_address, &caller, reach_});
+  }
+  void expect_tick() {
+    if (options_.period != 0) single_out_blocks();
   }
   void set_time(uint64_t time) {
     s_.time = time;
+    s_.home = kNoHome;
     batch_->times.push_back({static_cast<uint32_t>(step_index()), time});
   }
   void on_time_told() {
     s_.time_pending = true;
     walked_at_clock_ = walked_;
-    if (options_.ticks) add_tick();
+    if (options_.period != 0) add_tick();
   }
   // Lets the clock's time show, from the step in progress on. `seen` is whether that step ends here.
   [[gnu::always_inline]] void settle_time(bool seen = true) { show_time(s_.clock.now(), seen); }
@@ -164,6 +176,9 @@ class Walker {
   const Options& options_;
   const uint64_t time_mask_;  // 0 if the clock has no say in the times of steps
   const size_t full_batch_;   // a batch ends at the first packet after this many steps
+  const uint32_t jump_mask_;  // makes any home kNoHome, if every branch has a step
+  const bool hides_calls_;
+  const uint64_t kernel_start_;
   BlockFinder finder_;
   PacketReader reader_;
   const Stream* stream_ = nullptr;
@@ -181,11 +196,15 @@ class Walker {
   uint64_t walked_at_clock_ = 0;  // and when a packet last told the time
   uint64_t straight_from_ = 0;    // and around the last run of blocks that ended in no branch
   uint64_t straight_to_ = 0;
-  uint32_t direct_run_ = 0;  // branches in a row that needed no packet
-  uint64_t alarm_ = 0;       // the time at which on_alarm has work to do
-  size_t watched_ = 0;       // the steps that watch_scheduler has seen
+  uint64_t blocks_from_ = 0;  // from this value on, each block has a step
+  uint64_t walked_at_tick_ = 0;
+  uint64_t told_period_ = 0;       // the number of the period at the last tick,
+  uint64_t begun_period_ = 0;      // and at the last one after which anything ran
+  uint32_t direct_run_ = 0;        // branches in a row that needed no packet,
+  uint64_t walked_at_direct_ = 0;  // unless `walked_` has moved on from this
+  uint64_t alarm_ = 0;             // the time at which on_alarm has work to do
+  size_t watched_ = 0;             // the steps that watch_scheduler has seen
   code::Flags state_flags_ = 0;
-  bool every_block_ = false;
   bool mode_pending_ = false;  // s_.next_mode may differ from s_.mode
   bool alarm_deferred_ = false;
   bool in_psb_ = false;

@@ -15,7 +15,7 @@ void Walker::report(Event event, Origin from, code::Flags flags, unsigned traits
 
 // A branch at which tracing, the privilege level or the mode may change. `to_ip` is 0 if it is unknown.
 void Walker::transfer(Origin from, uint64_t to_ip, code::Flags flags, unsigned traits, Event event) {
-  const uint64_t kernel = trace_.machine().kernel_start();
+  const uint64_t kernel = kernel_start_;
   // Time packets stop with the tracing, and may lag. perf guesses better where user code resumes, since
   // that is where the thread may be a new one.
   if ((from.ip == 0 || from.ip >= kernel) && to_ip != 0 && to_ip < kernel)
@@ -44,7 +44,7 @@ void Walker::transfer(Origin from, uint64_t to_ip, code::Flags flags, unsigned t
     push(from, trace_.nowhere(), 0, flags, traits);
     attach(std::move(event));
     // Host and guest have an address space each, so perf gives each end a sample of its own.
-    if (changes_world || every_block_)
+    if (changes_world || options_.shows_blocks())
       push(nowhere(), *block_, s_.ip, flags, changes_world && was_guest ? Step::kBranch : 0);
   } else {
     push(from, *block_, to_ip, flags, traits);
@@ -96,6 +96,27 @@ void Walker::estimate_time(uint64_t from, Event& event) {
   if (s_.time >= alarm_) on_alarm();
 }
 
+// A period begins at the first instruction after the clock has entered it, and between ticks each
+// instruction counts for one: see samples::Sampler. Only around those two places need blocks have steps.
+void Walker::add_tick() {
+  constexpr uint64_t kMargin = 2 * (code::kMaxBlockRoom + 1);
+  const uint64_t now = s_.clock.now();
+  batch_->ticks.push_back(
+      {static_cast<uint32_t>(step_index()), static_cast<uint32_t>(walked_at_step_) & 0x7fff'ffff, 1, now});
+  if (options_.grain >= Grain::kBlocks) return;
+  if (std::exchange(walked_at_tick_, walked_at_step_) != walked_at_step_) begun_period_ = told_period_;
+  told_period_ = now / options_.period;
+  const uint64_t left = options_.period - now % options_.period;
+  blocks_from_ = told_period_ == begun_period_ && left > kMargin ? walked_at_step_ + left - kMargin : 0;
+}
+
+// Gives the next block a step of its own, and so first ends the one in progress. Any packet but a branch's
+// may lead to a tick.
+void Walker::single_out_blocks() {
+  blocks_from_ = 0;
+  if (walked_ != walked_at_step_) write(here(), *block_, s_.ip, state_flags_, 0);
+}
+
 void Walker::read_cycles() {
   auto [cycles, exact] = s_.cycles.take();
   // Above a threshold, only a packet that has a CYC of its own has an exact count.
@@ -134,6 +155,7 @@ void Walker::refresh_context(size_t step) {
   while (contexts.size() > 1 && contexts.back().step >= step) contexts.pop_back();
   if (contexts.empty() || contexts.back().thread != context.thread || contexts.back().cpu != context.cpu) {
     contexts.push_back(context);
+    if (step != 0) s_.home = kNoHome;
   }
   look_through(context.thread);
 }
@@ -159,7 +181,7 @@ void Walker::watch_scheduler() {
       flag::kConditional | flag::kAsync | flag::kInterrupt | flag::kTxAbort;
   for (; watched_ < step_index(); watched_++) {
     const Step& step = steps_[watched_];
-    if (step.is(Step::kError) && step.from_ip >= trace_.machine().kernel_start()) {
+    if (step.is(Step::kError) && step.from_ip >= kernel_start_) {
       s_.tracker.stop_waiting();
       refresh_context(watched_ + 1);
     } else if (!step.is(Step::kBranch)) {

@@ -162,7 +162,7 @@ void Walker::report_psb(Origin from, bool resumes, unsigned traits) {
   const uint64_t time = s_.clock.last_tsc() != 0 ? s_.clock.last_tsc() : s_.clock.now();
   Event event{.kinds = Event::kPsb, .psb_position = s_.psb_position};
   show_time(time);
-  if (resumes && s_.ip < trace_.machine().kernel_start()) estimate_time(time, event);
+  if (resumes && s_.ip < kernel_start_) estimate_time(time, event);
   s_.time_pending = true;
   move_to(s_.ip);  // the thread may be another now
   from = origin_at(from.ip);
@@ -195,7 +195,7 @@ void Walker::seek_ip(const Packet& packet) {
     }
     if (ip == 0) {
       // The periods of time begin afresh after it.
-      if (packet.kind == kTipPgd && options_.ticks) push(nowhere(), *block_, 0, flag::kTraceEnd, 0);
+      if (packet.kind == kTipPgd && options_.period != 0) push(nowhere(), *block_, 0, flag::kTraceEnd, 0);
       return;
     }
     s_.sync = Sync::kFollowing;
@@ -283,7 +283,7 @@ void Walker::seek_window() {
 // The processor dropped packets. A FUP follows if tracing is on, and otherwise a TIP.PGE will.
 void Walker::on_overflow() {
   walked_at_clock_ = walked_;
-  if (options_.ticks) add_tick();
+  if (options_.period != 0) add_tick();
   s_.in_transaction = s_.tracing = false;
   adopt_mode(s_.next_mode);
   // Errata SKD010 and APL11: that packet may be missing, or a TIP.PGD may come first.
