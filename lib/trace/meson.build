@@ -16,6 +16,7 @@ trace = declare_dependency(
     'walker_events.cc',
     'walker_steps.cc',
     'walker_sync.cc',
+    'walker_ticks.cc',
     dependencies: trace_uses,
   ),
   dependencies: trace_uses,

@@ -6,9 +6,9 @@
 // Time packets come between the others. By perf's rule they take effect at the first branch that uses
 // the next packet, so the direct jumps before that branch still have the old time.
 //
-// One class, in five files: walker.cc fills a batch, walker_code.cc follows the code, walker_events.cc
-// handles the rarer packets, walker_steps.cc writes the steps that those lead to, and walker_sync.cc finds
-// the way in, and back in after an error.
+// One class, in six files: walker.cc fills a batch, walker_code.cc follows the code, walker_events.cc
+// handles the rarer packets, walker_steps.cc writes the steps that those lead to, walker_sync.cc finds the
+// way in, and back in after an error, and walker_ticks.cc serves periods of time.
 #pragma once
 
 #include <cstdint>
@@ -49,6 +49,13 @@ class Walker {
     uint64_t ip;
   };
 
+  // A tick that the batch has yet to get.
+  struct LateTick {
+    uint64_t tsc;
+    uint64_t walked;
+    size_t step;
+    uint64_t walked_at_step;
+  };
   class Cursor;
 
   // Processors keep 64. This is room for perf's guesses, and a bound on memory.
@@ -92,14 +99,18 @@ class Walker {
   void look_through(const machine::ThreadView& thread);
   void update_state_flags();
   void estimate_time(uint64_t from, Event& event);
-  void add_tick();
-  void single_out_blocks();
   void read_cycles();
   void defer_alarm();
   void on_alarm();
   void refresh_context(size_t step);
   void rename_crossings();
   void watch_scheduler();
+
+  // walker_ticks.cc
+  uint64_t quiet_stretch() const;
+  void add_tick();
+  void add_cyc_tick();
+  void single_out_blocks();
 
   // walker_sync.cc
   void on_psb();
@@ -137,9 +148,12 @@ class Walker {
     s_.home = kNoHome;
     batch_->times.push_back({static_cast<uint32_t>(step_index()), time});
   }
-  void on_time_told() {
+  void note_time_told(uint64_t walked) {
     s_.time_pending = true;
-    walked_at_clock_ = walked_;
+    walked_at_clock_ = walked;
+  }
+  void on_time_told() {
+    note_time_told(walked_);
     if (options_.period != 0) add_tick();
   }
   // Lets the clock's time show, from the step in progress on. `seen` is whether that step ends here.
@@ -198,12 +212,13 @@ class Walker {
   uint64_t straight_to_ = 0;
   uint64_t blocks_from_ = 0;  // from this value on, each block has a step
   uint64_t walked_at_tick_ = 0;
-  uint64_t told_period_ = 0;       // the number of the period at the last tick,
+  uint64_t told_period_ = 0;       // the start of the period at the last tick,
   uint64_t begun_period_ = 0;      // and at the last one after which anything ran
   uint32_t direct_run_ = 0;        // branches in a row that needed no packet,
   uint64_t walked_at_direct_ = 0;  // unless `walked_` has moved on from this
-  uint64_t alarm_ = 0;             // the time at which on_alarm has work to do
-  size_t watched_ = 0;             // the steps that watch_scheduler has seen
+  std::optional<LateTick> late_tick_;
+  uint64_t alarm_ = 0;  // the time at which on_alarm has work to do
+  size_t watched_ = 0;  // the steps that watch_scheduler has seen
   code::Flags state_flags_ = 0;
   bool mode_pending_ = false;  // s_.next_mode may differ from s_.mode
   bool alarm_deferred_ = false;

@@ -128,9 +128,9 @@ class Walker::Cursor {
   }
 
   [[gnu::always_inline]] void on_cyc(const Packet& packet) {
-    if (w_.options_.period != 0) aside([&w = w_] { w.single_out_blocks(); });
-    w_.walked_ = walked_;
-    if (w_.s_.clock.on_cyc(packet)) w_.on_time_told();
+    if (!w_.s_.clock.on_cyc(packet)) return;
+    w_.note_time_told(walked_);
+    if (w_.options_.period != 0) aside([&w = w_] { w.add_cyc_tick(); });
   }
 
  private:

@@ -96,27 +96,6 @@ void Walker::estimate_time(uint64_t from, Event& event) {
   if (s_.time >= alarm_) on_alarm();
 }
 
-// A period begins at the first instruction after the clock has entered it, and between ticks each
-// instruction counts for one: see samples::Sampler. Only around those two places need blocks have steps.
-void Walker::add_tick() {
-  constexpr uint64_t kMargin = 2 * (code::kMaxBlockRoom + 1);
-  const uint64_t now = s_.clock.now();
-  batch_->ticks.push_back(
-      {static_cast<uint32_t>(step_index()), static_cast<uint32_t>(walked_at_step_) & 0x7fff'ffff, 1, now});
-  if (options_.grain >= Grain::kBlocks) return;
-  if (std::exchange(walked_at_tick_, walked_at_step_) != walked_at_step_) begun_period_ = told_period_;
-  told_period_ = now / options_.period;
-  const uint64_t left = options_.period - now % options_.period;
-  blocks_from_ = told_period_ == begun_period_ && left > kMargin ? walked_at_step_ + left - kMargin : 0;
-}
-
-// Gives the next block a step of its own, and so first ends the one in progress. Any packet but a branch's
-// may lead to a tick.
-void Walker::single_out_blocks() {
-  blocks_from_ = 0;
-  if (walked_ != walked_at_step_) write(here(), *block_, s_.ip, state_flags_, 0);
-}
-
 void Walker::read_cycles() {
   auto [cycles, exact] = s_.cycles.take();
   // Above a threshold, only a packet that has a CYC of its own has an exact count.
