@@ -2,28 +2,42 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <fstream>
 
 #include "base/error.h"
 
 namespace ptscript {
 
-void prepare_output() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  // This is the most that anyone may ask for by default. It fails, harmlessly, if the output is no pipe.
-  fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 20);
+namespace {
+
+// For less, a copy is cheaper than a fresh huge page.
+constexpr size_t kLeastGift = 384 << 10;
+
+constexpr size_t kHugePage = 2 << 20;
+
+bool is_pipe = false;
+
+// Fresh small pages cost more than the copy that they would save.
+bool gives_pages() {
+  static const bool has_huge_pages = [] {
+    std::string modes;
+    std::getline(std::ifstream("/sys/kernel/mm/transparent_hugepage/enabled"), modes);
+    return !modes.empty() && !modes.ends_with("[never]");
+  }();
+  return is_pipe && has_huge_pages;
 }
 
-// vmsplice would save a copy, but it lends the pages: a reader that splices them on still holds them after
-// the pipe has drained, and would see them change.
-void write_output(std::string_view text) {
+void send(std::string_view text, bool gives) {
   while (!text.empty()) {
-    const ssize_t count = write(STDOUT_FILENO, text.data(), text.size());
+    const iovec part{const_cast<char*>(text.data()), text.size()};
+    const ssize_t count = gives ? vmsplice(STDOUT_FILENO, &part, 1, 0) : writev(STDOUT_FILENO, &part, 1);
     if (count >= 0) {
       text.remove_prefix(count);
     } else if (errno == EPIPE) {
@@ -32,8 +46,37 @@ void write_output(std::string_view text) {
       pollfd output{STDOUT_FILENO, POLLOUT, 0};
       poll(&output, 1, -1);
     } else if (errno != EINTR) {
-      fail("cannot write the output: {}", std::strerror(errno));
+      if (!gives) fail("cannot write the output: {}", std::strerror(errno));
+      gives = is_pipe = false;  // some sandboxes forbid vmsplice
     }
+  }
+}
+
+}  // namespace
+
+void prepare_output() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // This is the most that anyone may ask for by default.
+  fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 20);
+  is_pipe = fcntl(STDOUT_FILENO, F_GETPIPE_SZ) > 0;
+}
+
+void write_output(std::string_view text) { send(text, false); }
+
+size_t best_flush_size() { return gives_pages() ? kHugePage - kHugePage / 8 : 0; }
+
+// vmsplice saves a copy by putting the pages themselves in the pipe. A reader that splices them on still
+// holds them after the pipe has drained, so they are never written again: fresh ones take their place.
+void TextBuffer::flush() {
+  const bool is_worth_giving = text().size() >= kLeastGift && gives_pages();
+  const bool gives = is_worth_giving && pages_.size() >= kHugePage;
+  send(text(), gives);
+  clear();
+  if (gives) {
+    if (madvise(start_, pages_.size(), MADV_DONTNEED) != 0) grow(kHugePage);
+  } else if (is_worth_giving) {
+    grow(kHugePage);
   }
 }
 

@@ -18,11 +18,16 @@ void prepare_output();
 // Writes all of `text` to standard output. Throws OutputClosed, or an Error if the write fails.
 void write_output(std::string_view text);
 
+// The size in which TextBuffer::flush does best, or 0 if it is all the same.
+size_t best_flush_size();
+
 // Text that is built by plain stores into room that was claimed beforehand.
 class TextBuffer {
  public:
   std::string_view text() const { return {start_, end_}; }
   void clear() { end_ = start_; }
+  // As write_output, and then clear().
+  void flush();
 
   // The end of the text, with at least `size` bytes free after it. Follow with commit().
   char* claim(size_t size) {

@@ -21,7 +21,8 @@ Press::Press(Workers& workers, const std::vector<Layout>& layouts, const samples
       synthesizer_(synthesizer),
       selection_(selection),
       printers_(workers.count()),
-      page_lines_(kFirstPageLines) {}
+      page_lines_(kFirstPageLines),
+      full_page_lines_(kPageLines) {}
 
 Press::~Press() {
   for (const Job& job : jobs_) {
@@ -68,18 +69,18 @@ void Press::turn_if_full() {
 
 void Press::turn_page() {
   Job& job = jobs_.emplace_back();
+  job.lines = page_->lines();
   job.done = workers_.start([this, &job, page = std::exchange(page_, pages_.take())] {
     std::unique_ptr<Printer>& printer = printers_[Workers::current()];
     if (!printer) printer = std::make_unique<Printer>(layouts_);
     job.text = buffers_.take();
-    job.text->clear();
     page->format(*job.text, *printer, synthesizer_, selection_);
   });
   std::ranges::fill(kept_, nullptr);
   kept_steps_ = 0;
   const size_t allowed =
       workers_.count() == 1 || page_lines_ == kFirstPageLines ? 0 : kPagesPerWorker * workers_.count();
-  page_lines_ = std::min(4 * page_lines_, kPageLines);
+  page_lines_ = std::min(4 * page_lines_, full_page_lines_);
   while (jobs_.size() > allowed || (!jobs_.empty() && jobs_.front().done.wait_for(std::chrono::seconds(0)) ==
                                                           std::future_status::ready)) {
     write_oldest();
@@ -90,7 +91,9 @@ void Press::write_oldest() {
   Job& job = jobs_.front();
   workers_.wait(job.done);
   job.done.get();
-  write_output(job.text->text());
+  if (const size_t size = job.text->text().size(); job.lines >= kPageLines && size != 0)
+    full_page_lines_ = std::clamp(best_flush_size() * job.lines / size, kPageLines, 4 * kPageLines);
+  job.text->flush();
   jobs_.pop_front();
 }
 

@@ -31,6 +31,7 @@ class Press {
 
  private:
   struct Job {
+    size_t lines = 0;
     std::shared_ptr<TextBuffer> text;
     std::future<void> done;
   };
@@ -51,6 +52,7 @@ class Press {
   std::vector<const samples::Flow*> kept_;  // by stream: the last that the page holds
   size_t kept_steps_ = 0;
   size_t page_lines_;
+  size_t full_page_lines_;
   bool printing_ = true;
   std::deque<Job> jobs_;
 };
