@@ -1,0 +1,53 @@
+"""A mode that needs few steps gets few from the walk. It must print what it would print given them all."""
+
+import re
+import unittest
+
+from support import PTSCRIPT, encode, output_of, script, tangle
+
+WAYS = (
+    ("--cpus=3",),
+    ("--cpus=2", "--cyc"),
+    ("--per-thread", "--timestamps", "--deferred-tips", "--long-tnts"),
+    ("--cpus=2", "--cyc", "--deferred-tips", "--overflow-every=3000"),
+)
+
+
+def recordings():
+    return [encode(tangle(), "--max-blocks=150000", *way) for way in WAYS]
+
+
+def without_ipc(text):
+    return re.sub(r" \t IPC: .*\) ", "", text)
+
+
+class Grains(unittest.TestCase):
+    """IPC needs a step for each block, and so do the lines that ran."""
+
+    def check(self, itrace, fields):
+        for way, path in zip(WAYS, recordings()):
+            with self.subTest(way=way):
+                coarse = script(path, itrace, "--ns", "-F", fields)
+                fine = without_ipc(script(path, itrace, "--ns", "-F", fields + ",ipc"))
+                self.assertGreater(coarse.count("\n"), 3)
+                self.assertTrue(coarse == fine)
+
+    def test_events_alone(self):
+        self.check("--itrace=pe", "tid,time,event")
+
+    def test_calls_and_returns(self):
+        self.check("--itrace=cre", "tid,time,flags,ip,sym,callindent")
+
+    def test_periods_longer_than_the_time_between_ticks(self):
+        self.check("--itrace=i4096tge", "tid,time,period,ip")
+
+    def test_periods_shorter_than_that(self):
+        self.check("--itrace=i512te", "tid,time,period,ip")
+
+    def test_counts_of_functions(self):
+        def profile(path, *options):
+            return output_of(PTSCRIPT, "profile", "-i", path, "--format=folded", *options)
+
+        # A range of time makes a report take every branch.
+        for path in recordings()[:2]:
+            self.assertEqual(profile(path, "--time=1,"), profile(path))
