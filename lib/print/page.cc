@@ -59,7 +59,8 @@ void Page::add(const samples::Sample& sample) {
   auto& [kept, past] = samples_.emplace_back(sample, *sample.past);
   past.callchain = copy(past.callchain);
   past.last_branches = copy(past.last_branches);
-  sixteenths_ += 16 * (1 + past.callchain.size() + past.last_branches.size());
+  sixteenths_ +=
+      16 * (1 + past.callchain.size() + past.last_branches.size()) + weight_of_indent(sample.indent.width);
   prefetch(&samples_.back() + kPrefetchDistance);
   kept.context = copy(*sample.context);
 }

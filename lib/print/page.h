@@ -21,6 +21,8 @@ class Page {
   void add(std::string_view text);
   void keep(const std::shared_ptr<const samples::Flow>& flow);
 
+  // In sixteenths of a line. In a deep recursion one line can be as long as a page of others.
+  static unsigned weight_of_indent(uint32_t width) { return width / 1024 * 64; }
   // About how many lines it has.
   size_t lines() const { return sixteenths_ / 16; }
   bool empty() const { return items_.empty(); }

@@ -27,7 +27,8 @@ Synthesizer::Synthesizer(const trace::Trace& trace, const Catalog& catalog, cons
 
 unsigned Synthesizer::density() const {
   if (every_) return 80;
-  return wanted_flags_ == flag::kBranch ? 16 : wanted_flags_ != 0 ? 4 : 1;
+  if (wanted_flags_ == 0) return 1;
+  return wanted_flags_ == flag::kBranch ? 16 : may_skim_ ? 4 : 10;
 }
 
 const code::Instruction* Synthesizer::instruction_of(const trace::Step& step,

@@ -134,3 +134,9 @@ class Within(unittest.TestCase):
         self.assertEqual(
             ["100"], output_of("prlimit", "--nofile=50:", PTSCRIPT, "-i", path.parent, "-F", "tid").split()
         )
+
+    def test_a_call_trace_whose_lines_grow_very_long(self):
+        text = f"code app\nmain: jz out\ncall main\nout: ret\nend\nexec app; psb+ main; raw {'80' * 2500}"
+        for more in ((), ("--reltime",)):
+            result = on_scenario(text, "--call-trace", *more, stdout=subprocess.DEVNULL)
+            self.assertEqual((0, ""), (result.returncode, result.stderr))
