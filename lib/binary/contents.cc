@@ -43,14 +43,18 @@ File Contents::open() const {
 
 // The bytes from `offset` to the end of its page.
 Bytes Contents::from(uint64_t offset) const {
-  const std::lock_guard lock(mutex_);
-  const auto [page, is_new] = pages_.try_emplace(offset / kPageSize);
-  if (is_new) {
+  std::unique_lock lock(mutex_);
+  auto page = pages_.find(offset / kPageSize);
+  if (page == pages_.end()) {
+    lock.unlock();
+    std::vector<uint8_t> bytes;
     try {
-      page->second = open().read(page->first * kPageSize, kPageSize);
+      bytes = open().read(offset / kPageSize * kPageSize, kPageSize);
     } catch (const Error& error) {
       write_note(error.what());
     }
+    lock.lock();
+    page = pages_.try_emplace(offset / kPageSize, std::move(bytes)).first;
   }
   return Bytes(page->second).subspan(std::min(offset % kPageSize, page->second.size()));
 }

@@ -116,9 +116,10 @@ class LandingPads::Reader {
 LandingPads::LandingPads(const ElfFile& file, const Layout& layout) {
   if (const Section* frames = file.section(".eh_frame"))
     file.salvage("exception tables", [&] { Reader(file, layout, *this).read(*frames); });
-  std::ranges::sort(functions_, {}, &Range::start);
-  std::ranges::sort(calls_, {}, &Range::start);
-  std::ranges::sort(pads_);
+  // They come in long runs that are in order already, on which a merge is quick and quicksort is not.
+  std::ranges::stable_sort(functions_, {}, &Range::start);
+  std::ranges::stable_sort(calls_, {}, &Range::start);
+  std::ranges::stable_sort(pads_);
 }
 
 std::optional<uint64_t> LandingPads::find(const std::vector<Range>& ranges, uint64_t offset) {

@@ -47,17 +47,20 @@ const Block& Graph::build(uint64_t offset, Bytes bytes, size_t room) const {
   return block;
 }
 
+// Threads meet new code at the same time, so no lock is held while it is decoded. The first to finish wins.
 const Block& Graph::block_at(uint64_t offset) {
   Shard& shard = shards_[(offset >> kPageBits) % shards_.size()];
-  const std::lock_guard lock(shard.mutex);
+  std::unique_lock lock(shard.mutex);
   auto& page = shard.pages[offset >> kPageBits];
-  const auto place =
-      std::ranges::partition_point(page, [&](const auto& entry) { return entry.first < offset; });
-  if (place != page.end() && place->first == offset) return *place->second;
-  std::array<uint8_t, kMaxBlockRoom + kLookahead> bytes;
-  return *page.emplace(place, offset,
-                       &build(offset, {bytes.data(), image_.read(offset, bytes)}, kMaxBlockRoom))
-              ->second;
+  for (const Block* built = nullptr;; lock.lock()) {
+    const auto place =
+        std::ranges::partition_point(page, [&](const auto& entry) { return entry.first < offset; });
+    if (place != page.end() && place->first == offset) return *place->second;
+    if (built != nullptr) return *page.emplace(place, offset, built)->second;
+    lock.unlock();
+    std::array<uint8_t, kMaxBlockRoom + kLookahead> bytes;
+    built = &build(offset, {bytes.data(), image_.read(offset, bytes)}, kMaxBlockRoom);
+  }
 }
 
 const Block& Graph::variant_at(uint64_t offset, std::vector<uint8_t> bytes, size_t room) {
