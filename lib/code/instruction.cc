@@ -38,7 +38,8 @@ bool starts_with(Bytes bytes, std::string_view prefix) {
 
 const Newcomer* find_newcomer(Bytes bytes, Mode mode) {
   for (const Newcomer& newcomer : kNewcomers) {
-    if (mode == Mode::k64 && bytes.size() >= newcomer.size && starts_with(bytes, newcomer.opcode)) {
+    if (mode == Mode::k64 && bytes.size() >= newcomer.size &&
+        bytes[0] == static_cast<uint8_t>(newcomer.opcode[0]) && starts_with(bytes, newcomer.opcode)) {
       return &newcomer;
     }
   }

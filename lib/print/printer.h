@@ -26,12 +26,16 @@ class Printer {
     context_ = nullptr;  // a batch may have been used again
   }
 
-  // A line waits mostly for memory: for its two Sites, and then for their text. These ask for both early.
-  [[gnu::always_inline]] static void prefetch_site(const code::Site& site) { __builtin_prefetch(&site.text); }
-  [[gnu::always_inline]] static void prefetch_text(const code::Site& site) {
-    const auto text = reinterpret_cast<uintptr_t>(site.text.load(std::memory_order_relaxed));
-    __builtin_prefetch(reinterpret_cast<const void*>(text));
-    __builtin_prefetch(reinterpret_cast<const void*>(text + 64));
+  // A line waits mostly for memory: for its two Sites, and then for their text. This asks for both early, if
+  // lines like the last one have them. To ask for a text that is not there would cost a walk of the page
+  // tables.
+  [[gnu::always_inline]] void prefetch(const trace::Step& soon, const trace::Step& later) const {
+    if ((shape_ & (kNames | kLine | kFunction)) == 0) return;
+    __builtin_prefetch(&later.from->text);
+    if ((shape_ & kIp) != 0) prefetch_text(*soon.from);
+    if ((shape_ & (kTarget | kFunction)) == 0) return;
+    __builtin_prefetch(&later.to->text);
+    prefetch_text(*soon.to);
   }
 
   [[gnu::always_inline]] void print(const samples::Sample& sample) {
@@ -170,6 +174,12 @@ class Printer {
     out.commit(at);
   }
   void write_any_line(const samples::Sample& sample);
+
+  [[gnu::always_inline]] static void prefetch_text(const code::Site& site) {
+    const auto text = reinterpret_cast<uintptr_t>(site.text.load(std::memory_order_relaxed));
+    __builtin_prefetch(reinterpret_cast<const void*>(text));
+    __builtin_prefetch(reinterpret_cast<const void*>(text + 64));
+  }
 
   // Passing the sample itself to a function that is not inlined would force it into memory on every line.
   static samples::Sample copy_of(const samples::Sample& sample) { return sample; }

@@ -31,7 +31,7 @@ struct Sequencer::IndentSink {
   [[gnu::always_inline]] static void prefetch(const trace::Step& soon, const trace::Step& later) {
     Sequencer::prefetch(soon, later);
   }
-  static bool needs_every_step() { return false; }
+  static Needs needs() { return Needs::kCalls; }
   [[gnu::always_inline]] void on_step(const trace::Step& step, const trace::Event* event) const {
     owner.on_step(step, event);
   }

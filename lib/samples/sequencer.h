@@ -70,7 +70,7 @@ class Sequencer {
     __builtin_prefetch(&later.from->role);
     __builtin_prefetch(&later.to->name_size);
   }
-  bool needs_every_step() const { return ring_size_ != 0; }
+  Needs needs() const { return ring_size_ != 0 ? Needs::kAll : Needs::kCalls; }
   void on_sample(const Sample& made, Position position);
   [[gnu::always_inline]] void on_step(const trace::Step& step, const trace::Event* event) {
     if (event != nullptr && (event->kinds & trace::Event::kRestart) != 0) {

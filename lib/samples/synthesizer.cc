@@ -21,14 +21,14 @@ Synthesizer::Synthesizer(const trace::Trace& trace, const Catalog& catalog, cons
   if (itrace.calls) wanted_flags_ |= flag::kCall | flag::kAsync | flag::kTraceEnd;
   if (itrace.returns) wanted_flags_ |= flag::kReturn | flag::kTraceBegin;
   if (itrace.branches && wanted_flags_ == 0) wanted_flags_ = flag::kBranch;
-  may_skim_ = trace.options().grain >= trace::Grain::kBranches && !every_ && !catalog.has_probes() &&
-              wanted_flags_ != flag::kBranch;
+  may_skim_ = !every_ && !catalog.has_probes() && wanted_flags_ != flag::kBranch;
+  has_conditionals_ = trace.options().grain >= trace::Grain::kBranches;
 }
 
 unsigned Synthesizer::density() const {
   if (every_) return 80;
   if (wanted_flags_ == 0) return 1;
-  return wanted_flags_ == flag::kBranch ? 16 : may_skim_ ? 4 : 10;
+  return wanted_flags_ == flag::kBranch ? 16 : has_conditionals_ ? 4 : 10;
 }
 
 const code::Instruction* Synthesizer::instruction_of(const trace::Step& step,

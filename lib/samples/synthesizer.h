@@ -18,10 +18,17 @@ struct Position {
   const Pick* pick = nullptr;
 };
 
+// The steps that a sink must hear of.
+enum class Needs : uint8_t {
+  kSamples,  // only those that make one
+  kCalls,    // all but plain conditional branches
+  kAll,
+};
+
 // Thread-safe. A sink has:
 //   void on_sample(const Sample&, Position);
 //   void prefetch(const trace::Step& soon, const trace::Step& later);
-//   bool needs_every_step();   as opposed to those that are no plain conditional branch
+//   Needs needs();
 //   void on_step(const trace::Step&, const trace::Event*);   after the step's other samples, before its
 //   branch's
 class Synthesizer {
@@ -73,14 +80,17 @@ class Synthesizer {
   const code::Instruction* instruction_of(const trace::Step& step, const trace::Event* event) const;
   bool has_probe(const code::Block& block) const;
 
-  // Visits the units that may matter. In a fine grain most are conditional branches, in no order that a
-  // processor could predict. If neither the samples nor the sink care for those, the others are first
-  // gathered with no branch.
+  // Visits the units that may matter. The others come between them in no order that a processor could
+  // predict, so these are first gathered with no branch.
   template <class Sink, class Visit>
   [[gnu::always_inline]] void for_each_unit(const Run& run, Sink& sink, Visit visit) const {
     const std::span<const trace::Step> steps = run.flow->batch->steps;
     const uint32_t last = steps.size() - 1;
-    const bool skims = may_skim_ && !sink.needs_every_step();
+    const bool skims = may_skim_ && sink.needs() < (has_conditionals_ ? Needs::kAll : Needs::kCalls);
+    // A plain step is passed over if those of its flags that are in the mask have this value.
+    const code::Flags mask = sink.needs() == Needs::kSamples ? wanted_flags_ : code::Flags{0xffff};
+    const code::Flags idle =
+        sink.needs() == Needs::kSamples ? 0 : code::flag::kBranch | code::flag::kConditional;
     auto pick = std::ranges::lower_bound(run.flow->picks, run.begin, {}, &Pick::unit);
     std::array<uint32_t, kGathered + 2 * kPrefetchDistance> units;
     for (uint32_t begin = run.begin, end = 0; begin != run.end; begin = end) {
@@ -93,7 +103,7 @@ class Synthesizer {
           const trace::Step& step = steps[unit];
           __builtin_prefetch(&step + 8 * kPrefetchDistance);
           units[count] = unit;
-          count += (step.flags != (code::flag::kBranch | code::flag::kConditional)) |
+          count += ((step.flags & mask) != idle) |
                    ((step.traits | trace::Step::kBranch) != (trace::Step::kBranch | trace::Step::kClosing));
         }
         std::fill_n(&units[count++], 2 * kPrefetchDistance + 1, end - 1);
@@ -235,6 +245,7 @@ class Synthesizer {
   bool detailed_;  // whether there is more to do than branches and events
   bool makes_samples_;
   bool may_skim_;
+  bool has_conditionals_;
 };
 
 }  // namespace ptscript::samples
