@@ -53,10 +53,10 @@ void Page::add(const samples::Sample& sample) {
   if (items_.empty() || items_.back().context != nullptr || items_.back().end == 0) items_.emplace_back();
   items_.back().end++;
   auto& [kept, past] = samples_.emplace_back(sample, *sample.past);
-  past.callchain = copy(past.callchain);
-  past.last_branches = copy(past.last_branches);
-  sixteenths_ +=
-      16 * (1 + past.callchain.size() + past.last_branches.size()) + weight_of_indent(sample.indent.width);
+  const auto [callchain, last_branches] = std::pair(sample.past->callchain, sample.past->last_branches);
+  if (!callchain.empty()) past.callchain = copy(callchain);
+  if (!last_branches.empty()) past.last_branches = copy(last_branches);
+  sixteenths_ += 16 * (1 + callchain.size() + last_branches.size()) + weight_of_indent(sample.indent.width);
   prefetch(&samples_.back() + kPrefetchDistance);
   kept.context = copy(*sample.context);
 }

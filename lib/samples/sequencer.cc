@@ -84,6 +84,8 @@ void Sequencer::add(const Run& run) {
   if (keeps_threads_) thread_ = &past_of(*run.context);
   thread_allowed_ = selection_.allows(*run.context);
   check_snapshot();
+  if (const std::vector<CycleCount>& cycles = flow_->cycles; !cycles.empty())
+    reading_ = std::ranges::upper_bound(cycles, run.begin, {}, &CycleCount::step) - cycles.begin() - 1;
   if (!only_indents_) return synthesizer_->expand(run, *this);
   if (!flow_->indents) flow_->indents = std::make_unique<Indent[]>(flow_->batch->steps.size());
   IndentSink sink{*this, thread_allowed_ ? flow_->indents.get() : nullptr,
@@ -111,12 +113,12 @@ void Sequencer::remember_branch(const trace::Step& step) {
   thread_->branches.push_front({step.from_ip, step.to_ip, step.flags});
 }
 
-void Sequencer::on_sample(const Sample& made, Position position) {
-  if (made.source->kind == Kind::kRecorded) [[unlikely]]
-    return options_.pebs->expand(made, [&](const Sample& one) { add_pebs(one); });
-  Sample sample = made;
+void Sequencer::on_sample(Sample& sample, Position position) {
+  if (sample.source->kind == Kind::kRecorded) [[unlikely]]
+    return options_.pebs->expand(sample, [&](const Sample& one) { add_pebs(one); });
+  sample.period = 1;
   Past past;
-  const bool counts = made.source->kind != Kind::kBranch || itrace_.skip != 0 || !flow_->cycles.empty();
+  const bool counts = sample.source->kind != Kind::kBranch || itrace_.skip != 0 || !flow_->cycles.empty();
   if (counts && !count(sample, position, past)) return;
   if (sample.source->has_callchain) add_callchain(sample, past);
   if (sample.source->attr.samples(recording::sample_type::kBranchStack)) add_last_branches(sample, past);
@@ -168,8 +170,9 @@ bool Sequencer::count(Sample& sample, Position position, Past& past) {
     instructions = flow_->totals[position.unit] + (position.closing ? 0 : position.index + 1);
   if (position.pick != nullptr) instructions = position.pick->total;
   if (!flow_->cycles.empty()) {
-    const CycleCount& now =
-        *std::prev(std::ranges::upper_bound(flow_->cycles, position.unit, {}, &CycleCount::step));
+    while (reading_ + 1 != flow_->cycles.size() && flow_->cycles[reading_ + 1].step <= position.unit)
+      reading_++;
+    const CycleCount& now = flow_->cycles[reading_];
     if (itrace_.approximate_ipc) {
       cycles = now.latest;
     } else if (!flow_->batch->has_cyc || (now.exact_here && now.step == position.unit && position.closing)) {

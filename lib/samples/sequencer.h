@@ -71,7 +71,7 @@ class Sequencer {
     __builtin_prefetch(&later.to->name_size);
   }
   Needs needs() const { return ring_size_ != 0 ? Needs::kAll : Needs::kCalls; }
-  void on_sample(const Sample& made, Position position);
+  void on_sample(Sample& sample, Position position);
   [[gnu::always_inline]] void on_step(const trace::Step& step, const trace::Event* event) {
     if (event != nullptr && (event->kinds & trace::Event::kRestart) != 0) {
       snapshots_[flow_->stream]++;
@@ -129,6 +129,7 @@ class Sequencer {
   uint64_t kernel_start_ = 0;
 
   const Flow* flow_ = nullptr;  // of the run in hand
+  size_t reading_ = 0;          // the last of its cycle counts that has been passed
   ThreadPast* thread_ = nullptr;
   bool thread_allowed_ = true;
   bool is_stale_ = false;  // the thread's past is from another snapshot

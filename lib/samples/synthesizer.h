@@ -26,7 +26,7 @@ enum class Needs : uint8_t {
 };
 
 // Thread-safe. A sink has:
-//   void on_sample(const Sample&, Position);
+//   void on_sample(Sample&, Position);   it may set the period, the indent and the past
 //   void prefetch(const trace::Step& soon, const trace::Step& later);
 //   Needs needs();
 //   void on_step(const trace::Step&, const trace::Event*);   after the step's other samples, before its
@@ -121,7 +121,7 @@ class Synthesizer {
 
   // For the places that are not worth a copy of the sink's code.
   template <class Sink>
-  [[gnu::noinline]] static void deliver(const Sample& sample, Position position, Sink& sink) {
+  [[gnu::noinline]] static void deliver(Sample sample, Position position, Sink& sink) {
     sink.on_sample(sample, position);
   }
 
@@ -159,7 +159,7 @@ class Synthesizer {
             sample.instruction = &listing[index];
             sample.site = &listing[index].site;
             if (probed && (sample.source = catalog_.probe_within(*sample.site, 1)) != nullptr) {
-              deliver(Sample(sample), {unit, false, index}, sink);
+              deliver(sample, {unit, false, index}, sink);
             }
             if (every_ || (picked(unit) && pick->index == index)) {
               const Position position{unit, false, index, every_ ? nullptr : pick++};
