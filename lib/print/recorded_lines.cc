@@ -15,6 +15,20 @@ void prefetch_head(const uint8_t* record) {
   for (size_t at = 0; at < kLongRecord; at += 64) __builtin_prefetch(record + at);
 }
 
+// A worker on another core read this memory last. Taking it back line by line, as the stores come, would cost
+// more than all else that is done for a sample.
+void claim_ahead(const void* written, size_t size) {
+  constexpr size_t kDistance = 2048;
+  for (size_t at = kDistance; at < kDistance + size; at += 64) {
+    const uintptr_t line = reinterpret_cast<uintptr_t>(written) + at;
+#ifdef __x86_64__
+    asm("prefetchw (%0)" : : "r"(line));  // compilers use it only if told of the processor, but all accept it
+#else
+    __builtin_prefetch(reinterpret_cast<const void*>(line), 1);
+#endif
+  }
+}
+
 }  // namespace
 
 const uint8_t* RecordedLines::keep_bytes(const recording::Record& record) {
@@ -24,6 +38,7 @@ const uint8_t* RecordedLines::keep_bytes(const recording::Record& record) {
     if (is_held || buffers_.back() == *record.buffer) return record.bytes.data();
   }
   void* const copy = memory_.allocate_bytes(record.bytes.size(), 8);
+  claim_ahead(copy, record.bytes.size());
   return static_cast<const uint8_t*>(std::memcpy(copy, record.bytes.data(), record.bytes.size()));
 }
 
@@ -53,6 +68,7 @@ void RecordedLines::add(const samples::Sample& sample, const samples::Past* past
                    static_cast<uint32_t>(record.bytes.size()),
                    record.misc,
                    record.as<recording::Sample>()->order == std::endian::big});
+  claim_ahead(&kept_.back(), sizeof(Kept));
 }
 
 void RecordedLines::print(size_t count, const trace::Context& context, Printer& printer) {
