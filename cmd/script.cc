@@ -188,7 +188,7 @@ Options record_options(ScriptOptions& o) {
       action("dump-unsorted-raw-trace", "the same, in the order of the file",
              [&] {
                o.dump = true;
-               o.order = recording::Order::kFile;
+               o.input.order = recording::Order::kFile;
              }),
   };
   add_switch(options, "header", o.header.header, "begin with the recording's header");
@@ -197,11 +197,11 @@ Options record_options(ScriptOptions& o) {
   for (const print::ShowOption& show : print::show_options()) {
     options.push_back(action(std::string(show.name), show.help, [&] {
       o.shown_records.insert(show.types.begin(), show.types.end());
-      if (show.needs_file_order) o.order = recording::Order::kFile;
+      if (show.needs_file_order) o.input.order = recording::Order::kFile;
     }));
     options.push_back(action(fmt::format("no-{}", show.name), "", [&] {
       for (const recording::RecordType type : show.types) o.shown_records.erase(type);
-      if (show.needs_file_order && !o.dump) o.order = recording::Order::kTime;
+      if (show.needs_file_order && !o.dump) o.input.order = recording::Order::kTime;
     }));
   }
   return options;

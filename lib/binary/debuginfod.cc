@@ -12,9 +12,13 @@
 
 namespace ptscript::binary {
 
-std::string ask_debuginfod(const std::string& build_id, FileRole role) {
+bool has_debuginfod() {
   const char* urls = std::getenv(DEBUGINFOD_URLS_ENV_VAR);
-  if (urls == nullptr || *urls == '\0') return "";
+  return urls != nullptr && *urls != '\0';
+}
+
+std::string ask_debuginfod(const std::string& build_id, FileRole role) {
+  if (!has_debuginfod()) return "";
 
   // Linking with it would load libcurl and TLS at every start, which takes longer than a small trace.
   static void* const library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);

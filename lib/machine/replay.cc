@@ -26,9 +26,9 @@ class Replay {
     thread(0, 0).comm.set(0, "swapper");
   }
 
-  void run(const OnMapped& on_mapped) {
+  void run(recording::Order order, const OnMapped& on_mapped) {
     on_mapped_ = on_mapped;
-    recording::Cursor cursor = recording_.records({.samples = sched_switch_ != nullptr});
+    recording::Cursor cursor = recording_.records({.order = order, .samples = sched_switch_ != nullptr});
     while (const Record* record = cursor.next()) {
       if (record->cpu_mode() == CpuMode::kGuestKernel || record->cpu_mode() == CpuMode::kGuestUser) continue;
       if (record->event != nullptr && record->id.time != recording::kNoTime) {
@@ -276,9 +276,9 @@ class Replay {
 };
 
 std::unique_ptr<Machine> replay(const recording::Recording& recording, binary::Library& library,
-                                const OnMapped& on_mapped) {
+                                recording::Order order, const OnMapped& on_mapped) {
   auto machine = std::make_unique<Machine>();
-  Replay(recording, library, *machine).run(on_mapped);
+  Replay(recording, library, *machine).run(order, on_mapped);
   return machine;
 }
 

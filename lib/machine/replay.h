@@ -11,8 +11,10 @@ namespace ptscript::machine {
 
 using OnMapped = std::function<void(binary::Placement)>;
 
-// Reads the whole side band, ahead of any trace. The machine refers to the library's images.
+// Reads the whole side band, ahead of any trace. Moments count the records in that order. The machine refers
+// to the library's images.
 std::unique_ptr<Machine> replay(const recording::Recording& recording, binary::Library& library,
+                                recording::Order order = recording::Order::kTime,
                                 const OnMapped& on_mapped = {});
 
 }  // namespace ptscript::machine

@@ -137,7 +137,7 @@ std::array<FieldChoice::Choice, kEventTypeCount> FieldChoice::resolve(const samp
     Choice& choice = types[type];
     chains_so_far |= source.attr.samples(has::kCallchain | has::kBranchStack);
     if (callchains && source.has_callchain && source.attr.type == recording::event_type::kTracepoint &&
-        !choice.by_user) {
+        !choice.by_user && !recording.header().is_pipe) {
       for (const Field field : {kIp, kSym, kSymOff, kDso}) choice.shown.set(field, true);
     }
     if (is_dummy(source) || judged[type]) continue;

@@ -92,7 +92,7 @@ void RecordPrinter::dump(const std::function<void(const Record&)>& handle) {
     send_text();
     handle(record);
   };
-  dump_recording(text_, session_.recording(), options_.order,
+  dump_recording(text_, session_.recording(), options_.input.order,
                  {after_record, [&](std::string& text, Bytes data) { dump_pt_packets(text, data, drain); },
                   [&](uint64_t address) { return kernel_symbol(address); }});
   send_text();

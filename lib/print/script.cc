@@ -83,7 +83,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
       records_.dump([this](const Record& record) { on_record(record); });
     } else {
       samples::run_shard(options_.shard,
-                         {session_.recording(), options_.order, trace_.get(), period_, workers_, *this,
+                         {session_.recording(), options_.input.order, trace_.get(), period_, workers_, *this,
                           sequencer_.is_needed(), [this](bool on) { press_.set_printing(on); }});
     }
     recorded_.finish();

@@ -33,7 +33,6 @@ struct ScriptOptions {
   samples::BpfOptions bpf;
   HeaderOptions header;
   std::set<recording::RecordType> shown_records;
-  recording::Order order = recording::Order::kTime;
   bool dump = false;
   samples::Shard shard;
   samples::DlfilterOptions dlfilter;

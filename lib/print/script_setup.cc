@@ -55,7 +55,7 @@ void complete(ScriptOptions& options, const recording::Recording& recording) {
       (options.dump || options.file_per_event || options.itrace.log || options.filter)) {
     fail("--shard cannot divide -D, --call, --per-event-dump or --itrace=d");
   }
-  if (options.order == recording::Order::kFile && !options.dump && options.itrace.decode &&
+  if (options.input.order == recording::Order::kFile && !options.dump && options.itrace.decode &&
       recording.auxtrace_info()) {
     fail("--show-round-events leaves the records unsorted, so a trace cannot be decoded; add --no-itrace");
   }

@@ -7,9 +7,9 @@
 
 namespace ptscript::samples {
 
-// No line of a long recording of samples can be printed before the kernel's symbols are read, and no call
-// chain before the DWARF of the C library, in which nearly all end. Each takes about as long as the side
-// band, so each is read on a thread of its own meanwhile.
+// Nearly every recording needs the symbols of the C library. A long one of samples needs the kernel's too,
+// and for its call chains the C library's DWARF. No line can be printed while one of those is read, so each
+// is read ahead on a thread of its own.
 class Preloader {
  public:
   // `inlines`: whether call chains will be shown with their inlined functions.
@@ -20,7 +20,8 @@ class Preloader {
 
  private:
   bool wants_kernel_ = false;
-  bool wants_libc_ = false;
+  bool wants_libc_;
+  bool wants_dwarf_ = false;
   std::future<void> kernel_, libc_;
 };
 

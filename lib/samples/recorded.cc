@@ -46,11 +46,22 @@ RecordedSamples::RecordedSamples(const Session& session, const Catalog& catalog,
   }
 }
 
+// The code of a jitdump file comes between two records of the side band, and only time tells which samples
+// there are older.
+void RecordedSamples::reach(const Record& record) {
+  const machine::Moment moment = machine::moment_after(record.ordinal);
+  if (record.type != recording::RecordType::kSample) now_ = moment;
+  const std::vector<machine::Machine::Change>& changes = session_.machine().changes();
+  for (; next_change_ < changes.size(); next_change_++) {
+    const machine::Machine::Change& change = changes[next_change_];
+    if (change.moment > now_ && (change.moment > moment || change.time > record.id.time)) break;
+    now_ = std::max(now_, change.moment);
+  }
+}
+
 bool RecordedSamples::add(const Record& record) {
-  now_ = machine::moment_after(record.ordinal);
+  reach(record);
   const auto* body = record.as<recording::Sample>();
-  // Beside a trace, a sample may stand for a context switch.
-  if (body == nullptr || session_.recording().auxtrace_info()) last_change_ = now_;
   if (body == nullptr) {
     const auto* deferred = options_.merge_callchains ? record.as<recording::DeferredCallchain>() : nullptr;
     if (deferred != nullptr) complete(record, *deferred);
@@ -124,9 +135,9 @@ void RecordedSamples::split(const Record& record, std::span<const uint64_t> rest
 }
 
 const trace::Context& RecordedSamples::context_of(const recording::SampleId& id) {
-  auto& [since, context] = recent_[static_cast<uint32_t>(id.tid) % recent_.size()];
-  if (since < last_change_ || context.thread.tid != id.tid || context.thread.pid != id.pid) {
-    since = now_;
+  auto& [moment, context] = recent_[static_cast<uint32_t>(id.tid) % recent_.size()];
+  if (moment != now_ || context.thread.tid != id.tid || context.thread.pid != id.pid) {
+    moment = now_;
     context.thread = session_.machine().view(id.pid, id.tid, now_);
     context.thread.pid = id.pid;
   }

@@ -48,12 +48,12 @@ class RecordedSamples {
     std::vector<uint8_t> bytes;
   };
 
-  // A thread, as it stands until the next record that is no sample.
   struct Recent {
-    machine::Moment since = 0;
+    machine::Moment moment = machine::kLastMoment;
     trace::Context context;
   };
 
+  void reach(const recording::Record& record);
   const trace::Context& context_of(const recording::SampleId& id);
   void wait(const recording::Record& record);
   void complete(const recording::Record& record, const recording::DeferredCallchain& deferred);
@@ -65,8 +65,8 @@ class RecordedSamples {
   const Catalog& catalog_;
   RecordedOptions options_;
   SampleVisitor visit_;
-  machine::Moment now_ = 0;
-  machine::Moment last_change_ = 1;
+  machine::Moment now_ = 0;  // it stands still while nothing changes
+  size_t next_change_ = 0;
   std::array<Recent, 64> recent_;  // by thread
   Sample sample_;                  // these two are used again, which spares clearing them
   Past past_;

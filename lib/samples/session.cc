@@ -22,7 +22,7 @@ Session::Session(std::unique_ptr<const recording::Recording> recording, const In
       recording_(std::move(recording)),
       library_(completed(options.binaries, *recording_)),
       preloader_(jobs() > 1 ? std::make_shared<Preloader>(*recording_, options.inlines) : nullptr),
-      machine_(machine::replay(*recording_, library_, [this](binary::Placement mapped) {
+      machine_(machine::replay(*recording_, library_, options.order, [this](binary::Placement mapped) {
         if (preloader_) preloader_->on_mapped(*mapped.image, mapped.offset);
       })) {}
 

@@ -17,7 +17,8 @@ class Preloader;
 // What every command needs to know about its input.
 struct InputOptions {
   std::string path = "perf.data";
-  binary::Options binaries;  // what the recording itself tells is filled in
+  binary::Options binaries;                          // what the recording itself tells is filled in
+  recording::Order order = recording::Order::kTime;  // in which the records will be taken
   trace::Recovery recovery = trace::Recovery::kSafe;
   unsigned jobs = 0;  // 0: one for each core
   uint64_t chunk_size = trace::Options{}.chunk_size;

@@ -221,6 +221,18 @@ class GeneratedCode(unittest.TestCase):
         shutil.rmtree(self.folder)
         self.assertEqual(self.flow(self.recording, "--symfs", archive), JIT_FLOW)
 
+    def test_a_sample_is_not_named_for_code_that_came_after_it(self):
+        (self.folder / "jit-100.dump").write_bytes(jitdump())
+        recording = scenario(
+            f"""
+            event clock
+            exec app bare
+            mmap {self.folder}/jit-100.dump at=0x9000 size=0x1000
+            wait 100; sample clock 0x7000; wait 1000; sample clock 0x7000
+            """
+        )
+        self.assertEqual("7000 [unknown] 7000 first", " ".join(script(recording, "-F", "ip,sym").split()))
+
     @unittest.skipUnless(shutil.which("perf"), "perf is not installed")
     def test_after_perf_inject(self):
         (self.folder / "jit-100.dump").write_bytes(jitdump())

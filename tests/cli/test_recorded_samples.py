@@ -74,6 +74,15 @@ class Fields(support.PerfAgrees):
         expected = ["sleeper 101 1.000002: 5000 offcpu-time:", "2000 [unknown] ([unknown])", "3000 [unknown] ([unknown])", ""]
         self.assertEqual(expected, lines(recording))
 
+    def test_unsorted_sample_follows_the_records_before_it_in_the_file(self):
+        recording = Recording()
+        event = recording.event("cpu-clock")
+        recording.sample(event, 0x1000)
+        recording.time -= 1500
+        recording.side_band(3, recording.pack("II", 100, 100) + data.padded(b"renamed\0"))
+        self.assertEqual(["renamed"], lines(recording, "-F", "comm"))
+        self.assertEqual(["app"], lines(recording, "-F", "comm", "--show-round-events"))
+
     def test_period_of_any_width(self):
         recording = Recording()
         event = recording.event("cycles", data.PERIOD)
@@ -259,6 +268,17 @@ class CallChains(support.PerfAgrees):
         )
         self.assertEqual([[KERNEL, 1]], addresses(recording, "--max-stack", "2"))
         self.assertEqual([f"{KERNEL:x}"], lines(recording, "-G", "-F", "ip"))
+
+    def test_tracepoint_in_a_pipe_has_bare_names(self):
+        for container, frame in (("file", "1000 [unknown] ([unknown])"), ("pipe", "1000 [unknown]")):
+            recording = support.scenario(
+                f"""
+                record format={container} switches=sched
+                event tick type=2 config=1 fields=callchain
+                exec app bare; sample tick 0x1000 callchain=0x1000
+                """
+            )
+            self.assertIn([frame], data.chains_in(support.script(recording)))
 
     def test_sample_waits_for_its_deferred_chain(self):
         self.assertEqual([[0x30], [KERNEL, 0x10, 0x20], [KERNEL + 1, 0xC2]], addresses(deferred_recording()))
