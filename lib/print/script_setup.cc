@@ -51,6 +51,12 @@ void complete(ScriptOptions& options, const recording::Recording& recording) {
   options.sequence.periods = options.fields.wants(Field::kPeriod);
   options.sequence.call_indent = options.fields.wants(Field::kCallIndent);
   options.sequence.one_by_one = options.file_per_event;
+  const auto has_cpu = [](const recording::Event& event) {
+    return event.attr.samples(recording::sample_type::kCpu);
+  };
+  if (options.selection.judges_cpus() &&
+      std::none_of(recording.events().begin(), recording.events().end(), has_cpu))
+    fail("-C cannot choose, since the recording names no CPUs; record with --sample-cpu");
   if (options.shard.count > 1 &&
       (options.dump || options.file_per_event || options.itrace.log || options.filter)) {
     fail("--shard cannot divide -D, --call, --per-event-dump or --itrace=d");

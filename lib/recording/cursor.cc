@@ -128,7 +128,7 @@ class Cursor::Pass {
           {&event, {FieldPlace::of_time(event.attr, false), FieldPlace::of_time(event.attr, true)}});
   }
 
-  const Record* next() {
+  [[gnu::flatten]] const Record* next() {
     RawRecord raw;
     while (true) {
       if (const RoundQueue::Entry* entry = queue_.pop()) {
@@ -170,7 +170,7 @@ class Cursor::Pass {
     ByteReader body(raw.bytes.subspan(kRecordHeaderSize), "a record", order_);
     const Words words(body, body.remaining() / 8);
     const KnownEvent* const owner = event_of(words, is_sample);
-    if (owner == nullptr) return reject(raw, "it belongs to no event");
+    if (owner == nullptr) return reject(raw.file, raw.offset, "it belongs to no event");
 
     const bool is_known = is_sample || !name_of(raw.type).empty();
     const uint64_t time = sorts_ && is_known ? owner->time.peek(words, is_sample) : 0;
@@ -200,7 +200,7 @@ class Cursor::Pass {
   bool deliver(const RoundQueue::Entry& entry) {
     if (!entry.is_kept()) return pass_over();
     RawRecord raw;
-    if (!queue_.fetch(entry, raw)) return reject(raw, "the file shrank while it was read");
+    if (!queue_.fetch(entry, raw)) return reject(raw.file, raw.offset, "the file shrank while it was read");
     return deliver(raw, events_[entry.event].event);
   }
 
@@ -212,7 +212,7 @@ class Cursor::Pass {
     try {
       read_body(record_, order_);
     } catch (const Error& error) {
-      return reject(raw, error.what());
+      return reject(raw.file, raw.offset, error.what());
     }
     ordinal_++;
     return true;
@@ -223,10 +223,10 @@ class Cursor::Pass {
     return false;
   }
 
-  bool reject(const RawRecord& raw, std::string_view reason) {
+  [[gnu::noinline]] bool reject(uint32_t file, uint64_t offset, std::string_view reason) {
     if (recording_.is_whole()) {
       recording_.report_damage(fmt::format("{} is damaged at offset {}: a record is left out, since {}",
-                                           recording_.files()[raw.file].file.path(), raw.offset, reason));
+                                           recording_.files()[file].file.path(), offset, reason));
     }
     return pass_over();
   }

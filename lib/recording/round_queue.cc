@@ -58,26 +58,9 @@ void RoundQueue::keep(const RawRecord& record, Entry& entry) {
   stretch.longest = std::max(stretch.longest, record.bytes.size());
 }
 
-bool RoundQueue::fetch(const Entry& entry, RawRecord& record) {
-  const Stretch& stretch = stretches_[entry.stretch - first_stretch_];
-  record.was_compressed = stretch.was_compressed;
-  record.file = stretch.file;
-  record.offset = stretch.offset_at(entry.start);
-  record.payload_size = 0;
-  Bytes bytes;
-  if (stretch.buffer) {
-    record.buffer = &stretch.buffer;
-    bytes = {stretch.bytes + entry.start, stretch.size - entry.start};
-  } else {
-    record.buffer = nullptr;
-    reread_.resize(stretch.longest);
-    bytes = Bytes(reread_).first(recording_.files()[stretch.file].file.read(record.offset, reread_));
-    if (bytes.size() < kRecordHeaderSize) return false;
-  }
-  const size_t size = read_record_header(bytes, recording_.header().order, record);
-  if (size < kRecordHeaderSize || size > bytes.size()) return false;
-  record.bytes = bytes.first(size);
-  return true;
+Bytes RoundQueue::reread(const Stretch& stretch, uint64_t offset) {
+  reread_.resize(stretch.longest);
+  return Bytes(reread_).first(recording_.files()[stretch.file].file.read(offset, reread_));
 }
 
 bool RoundQueue::is_full() const { return decompressed_size_ >= kMaxDecompressedRound; }

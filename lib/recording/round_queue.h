@@ -52,7 +52,20 @@ class RoundQueue {
     return nullptr;
   }
   // The record lasts until the next call. False if its file no longer has it.
-  bool fetch(const Entry& entry, RawRecord& record);
+  bool fetch(const Entry& entry, RawRecord& record) {
+    const Stretch& stretch = stretches_[entry.stretch - first_stretch_];
+    record.was_compressed = stretch.was_compressed;
+    record.file = stretch.file;
+    record.offset = stretch.offset_at(entry.start);
+    record.buffer = stretch.buffer ? &stretch.buffer : nullptr;
+    const Bytes bytes = stretch.buffer ? Bytes(stretch.bytes + entry.start, stretch.size - entry.start)
+                                       : reread(stretch, record.offset);
+    const size_t size =
+        bytes.size() >= kRecordHeaderSize ? read_record_header(bytes, recording_.header().order, record) : 0;
+    if (size < kRecordHeaderSize || size > bytes.size()) return false;
+    record.bytes = bytes.first(size);
+    return true;
+  }
 
  private:
   // Records that lie end to end, both in their file and in memory.
@@ -70,6 +83,7 @@ class RoundQueue {
 
   void keep(const RawRecord& record, Entry& entry);
   const uint8_t* copy(Bytes bytes);
+  Bytes reread(const Stretch& stretch, uint64_t offset);
   void sort();
   void start_round();
 

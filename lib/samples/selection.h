@@ -44,6 +44,7 @@ class Selection {
   const NameList& dsos() const { return dsos_; }
   const NameList& symbols() const { return symbols_; }
 
+  bool judges_cpus() const { return !cpus_.empty(); }
   bool allows_cpu(int32_t cpu) const;
   bool allows_thread(const machine::ThreadView& thread) const;
   bool allows(const trace::Context& context) const {

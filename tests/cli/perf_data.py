@@ -136,7 +136,7 @@ def with_features(path, added):
     start, size, _, _, bits = struct.unpack_from("<5Q", file, 40)
     numbers = [number for number in range(64) if bits >> number & 1]
     places = struct.iter_unpack("<QQ", file[start + size :][: 16 * len(numbers)])
-    features = {number: file[at : at + length] for number, (at, length) in zip(numbers, places)}
+    features = {number: file[at : at + length] for number, (at, length) in zip(numbers, places, strict=True)}
     return Recording().finish(file[:72], file[104 : start + size], features | added)
 
 

@@ -69,9 +69,18 @@ class Fields(support.PerfAgrees):
         recording = Recording()
         event = recording.event("offcpu-time", data.PERIOD | data.RAW, kind=(1, 10))
         recording.side_band(3, recording.pack("II", 100, 101) + data.padded(b"sleeper\0"))
-        truth = recording.pack("IIQ", 100, 101, 5000) + recording.chain(IN_USER, 0x2000, 0x3000) + recording.words(1)
+        truth = (
+            recording.pack("IIQ", 100, 101, 5000)
+            + recording.chain(IN_USER, 0x2000, 0x3000)
+            + recording.words(1)
+        )
         recording.sample(event, 0x1000, recording.words(1) + recording.raw(truth))
-        expected = ["sleeper 101 1.000002: 5000 offcpu-time:", "2000 [unknown] ([unknown])", "3000 [unknown] ([unknown])", ""]
+        expected = [
+            "sleeper 101 1.000002: 5000 offcpu-time:",
+            "2000 [unknown] ([unknown])",
+            "3000 [unknown] ([unknown])",
+            "",
+        ]
         self.assertEqual(expected, lines(recording))
 
     def test_unsorted_sample_follows_the_records_before_it_in_the_file(self):
@@ -274,7 +283,7 @@ class CallChains(support.PerfAgrees):
             recording = support.scenario(
                 f"""
                 record format={container} switches=sched
-                event tick type=2 config=1 fields=callchain
+                event tick type=2 config=316 fields=callchain
                 exec app bare; sample tick 0x1000 callchain=0x1000
                 """
             )
@@ -302,6 +311,25 @@ class CallChains(support.PerfAgrees):
 
 
 class Options(unittest.TestCase):
+    def test_cpus_cannot_be_chosen_if_none_were_recorded(self):
+        result = support.ptscript("-i", deferred_recording().write(), "-C", "0")
+        self.assertEqual((2, ""), (result.returncode, result.stdout))
+        self.assertIn("--sample-cpu", result.stderr)
+
+    def test_long_samples_are_whole_on_any_number_of_threads(self):
+        recording = Recording()
+        event = recording.event("cpu-clock", data.CALLCHAIN)
+        # Rounds in which two CPUs take turns. With --tid, a page has samples from more buffers than it may hold.
+        for start in range(0, 1800, 200):
+            for serial in (*range(start, start + 200, 2), *range(start + 1, start + 200, 2)):
+                recording.time = 2 * 10**9 + serial
+                chain = recording.chain(*[IN_USER] * 250, serial + 1)
+                recording.sample(event, 0x1000, chain, tid=100 + (serial % 5 == 0))
+            recording.record(68, b"", 0)
+        for jobs in ("-j1", "-j3"):
+            self.assertEqual([[n + 1] for n in range(1800)], addresses(recording, jobs))
+            self.assertEqual([[n + 1] for n in range(0, 1800, 5)], addresses(recording, jobs, "--tid=101"))
+
     def test_what_cannot_be_done_is_refused(self):
         recording = deferred_recording().write()
         for option, cause in (
