@@ -51,8 +51,12 @@ std::string_view Btf::string_at(uint32_t offset) const {
   return text != nullptr ? text : "";
 }
 
-bool Btf::has_string(std::string_view text) const {
-  return btf__find_str(types_.get(), std::string(text).c_str()) >= 0;
+// btf__find_str would move all the types and strings, from under the references given out above.
+std::unordered_set<std::string_view> Btf::strings() const {
+  std::unordered_set<std::string_view> all;
+  for (uint32_t offset = 0; const char* text = btf__str_by_offset(handle(), offset);)
+    offset += all.insert(text).first->size() + 1;
+  return all;
 }
 
 KernelTypes::KernelTypes(const std::string& path) : kernel_(exists(path + "/.") ? path + "/vmlinux" : path) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "base/byte_reader.h"
@@ -34,7 +35,7 @@ class Btf {
 
   // Empty if there is none. It is not yet `printable`.
   std::string_view string_at(uint32_t offset) const;
-  bool has_string(std::string_view text) const;
+  std::unordered_set<std::string_view> strings() const;
 
  private:
   std::shared_ptr<btf> types_;

@@ -45,10 +45,11 @@ std::optional<KernelTypes> kernel_types(const Session& session, const std::strin
 // dead. Returns what differs; nothing if they match.
 std::string difference(const BpfObject::Function& own, const BpfProgram& program,
                        const BpfProgram::Function& recorded, const Btf& types) {
+  const std::unordered_set<std::string_view> strings = types.strings();
   std::set<std::tuple<uint32_t, uint32_t, std::string_view>> lines;
   for (const BpfObject::Line& line : own.lines) {
     lines.emplace(line.number, line.column, line.text);
-    if (!types.has_string(line.text)) return fmt::format("line {} differs", line.number);
+    if (!strings.contains(line.text)) return fmt::format("line {} differs", line.number);
   }
   for (const BpfProgram::Line& line : program.lines) {
     if (line.address - recorded.address < recorded.size &&
@@ -57,7 +58,7 @@ std::string difference(const BpfObject::Function& own, const BpfProgram& program
     }
   }
   for (const BpfObject::Access& access : own.accesses) {
-    if (!types.has_string(access.indexes) ||
+    if (!strings.contains(access.indexes) ||
         std::ranges::count(access.member.places_in(types), access.member.compiled()) == 0)
       return fmt::format("the access to {} differs", access.member.name());
   }
