@@ -232,8 +232,12 @@ int script(const Arguments& arguments) {
   options.push_back(action("help-all", "", [&] { print_and_stop(describe(options)); }));
   options.push_back(action("version", "", [] { print_and_stop("ptscript " PTSCRIPT_VERSION "\n"); }));
   if (const Arguments others = parse(arguments, options); !others.empty()) {
-    throw Unsupported(fmt::format("'{}' is no option or command, and {}; a recording is given with -i",
-                                  others.front(), kNoScripts));
+    const auto word = std::ranges::find(arguments, others.front());
+    if (word != arguments.begin() && word[-1] == "--itrace")
+      throw Unsupported(fmt::format("--itrace takes its letters after '=', as in --itrace={}", *word));
+    throw Unsupported(
+        fmt::format("'{}' is no option, and {}; a command comes first, and a recording is given with -i",
+                    others.front(), kNoScripts));
   }
   if (scope.under) chosen.filter = std::make_unique<report::OneCall>(scope);
   return print::run_script(std::move(chosen)) ? kWhole : kPartial;

@@ -55,6 +55,10 @@ void send(std::string_view text, bool gives) {
 }  // namespace
 
 void prepare_output() {
+  // The next file to be opened would take the place of a closed one, and be written to.
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(standard, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   // This is the most that anyone may ask for by default.

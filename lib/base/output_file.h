@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fcntl.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -14,8 +16,12 @@ namespace ptscript {
 // A file that is written from its start. Each call throws an Error that names the file if it fails.
 class OutputFile {
  public:
-  explicit OutputFile(std::string path)
-      : path_(std::move(path)), stream_(std::fopen(path_.c_str(), "we"), std::fclose) {
+  // It follows no symbolic link: one may have come with the recording.
+  explicit OutputFile(std::string path) : path_(std::move(path)) {
+    const int descriptor = open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (descriptor < 0 && errno == ELOOP) fail("cannot write {}: it is a symbolic link", path_);
+    check(descriptor >= 0);
+    stream_.reset(fdopen(descriptor, "w"));
     check(stream_ != nullptr);
   }
 
@@ -34,7 +40,7 @@ class OutputFile {
   }
 
   std::string path_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream_{nullptr, std::fclose};
   uint64_t size_ = 0;
 };
 

@@ -38,8 +38,8 @@ void Selection::add_cpus(std::string_view list) {
 
 void Selection::add_ids(std::set<int32_t>& ids, std::string_view list, std::string_view option) {
   for (const std::string_view word : split(list)) {
-    const auto id = word == "-1" ? std::optional(~uint64_t{0}) : to_number(word);
-    if (!id) fail("bad {} '{}': it is a list of numbers", option, list);
+    const auto id = word == "-1" ? std::optional<uint64_t>(UINT32_MAX) : to_number(word);
+    if (!id || *id > UINT32_MAX) fail("bad {} '{}': it is a list of numbers", option, list);
     ids.insert(static_cast<int32_t>(*id));
   }
 }

@@ -3,7 +3,7 @@
 import os
 import unittest
 
-from support import PTSCRIPT, output_of, ptscript, scenario, scratch
+from support import PTSCRIPT, output_of, ptscript, run, scenario, scratch
 
 CALL = """
     record perf-version={version}
@@ -50,6 +50,9 @@ class Mistakes(unittest.TestCase):
     def test_a_mistyped_command_gets_a_suggestion(self):
         self.check(["cals", "main"], "did you mean 'calls'")
 
+    def test_the_letters_of_itrace_need_an_equals_sign(self):
+        self.check(["--itrace", "be"], "as in --itrace=be")
+
     def test_help_is_a_command_too(self):
         self.assertEqual(output_of(PTSCRIPT, "--help"), output_of(PTSCRIPT, "help"))
         self.assertEqual(output_of(PTSCRIPT, "diff", "--help"), output_of(PTSCRIPT, "help", "diff"))
@@ -67,6 +70,7 @@ class Mistakes(unittest.TestCase):
             "--compat=new": "version of perf",
             "--time=2,1": "ends before it begins",
             "--cpu=3-1": "bad CPU list",
+            "--pid=4294967396": "list of numbers",
             "-j0": "from 1 to",
         }.items():
             with self.subTest(option):
@@ -76,6 +80,28 @@ class Mistakes(unittest.TestCase):
         result = ptscript("-i", call(), "--itrace=be", "--symfs", scratch())
         self.assertEqual(0, result.returncode)
         self.assertRegex(result.stderr, r"\Aptscript: cannot find /app .*--symfs[^\n]*\n\Z")
+
+
+class Writes(unittest.TestCase):
+    def test_a_full_disk_is_an_error_in_every_command(self):
+        for command in ("--itrace=b", "-D", "info", "profile", "timeline", "baseline", "calls main"):
+            with self.subTest(command), open("/dev/full", "w") as full:
+                result = ptscript(*command.split(), "-i", call(), "--symfs", call().parent, stdout=full)
+                self.assertEqual(2, result.returncode)
+                self.assertIn("No space left", result.stderr)
+
+    def test_the_copy_of_a_pipe_does_not_stand_in_for_a_closed_output(self):
+        result = run("sh", "-c", 'cat "$1" | "$0" --itrace=b -i - >&-', PTSCRIPT, call())
+        self.assertEqual(2, result.returncode)
+        self.assertIn("cannot write the output", result.stderr)
+
+    def test_a_link_that_came_with_the_recording_is_not_followed(self):
+        folder = scratch()
+        (folder / "intel_pt.log").symlink_to("precious")
+        (folder / "precious").write_text("kept")
+        result = ptscript("-i", call(), "--itrace=bd", cwd=folder)
+        self.assertEqual((2, "kept"), (result.returncode, (folder / "precious").read_text()))
+        self.assertIn("it is a symbolic link", result.stderr)
 
 
 class Dialects(unittest.TestCase):
