@@ -9,6 +9,7 @@
 #include "base/words.h"
 #include "report/call_list.h"
 #include "report/sequences.h"
+#include "samples/losses.h"
 #include "samples/merger.h"
 
 namespace ptscript::report {
@@ -16,27 +17,14 @@ namespace {
 
 using trace::ErrorCode;
 
-std::string_view remedy_for(ErrorCode error) {
-  switch (error) {
-    case ErrorCode::kOverflow:
-      return "make the processor write less, with perf record -e intel_pt/cyc=0,mtc_period=9/u or --filter";
-    case ErrorCode::kLostData:
-      return "give perf record a larger buffer, as with -m,256M";
-    case ErrorCode::kNoInstruction:
-      return "supply the binaries with --symfs, or let perf record keep them: no -N, and --kcore for the "
-             "kernel";
-    default:
-      return "the code may have changed as it ran; trace around it with perf record --filter";
-  }
-}
-
 void refuse_gaps(const Pass& pass, const recording::Recording& recording) {
   std::vector<std::string> causes;
   const bool has_lost_data = pass.gaps().contains(ErrorCode::kLostData);
   for (const auto& [error, count] : pass.gaps()) {
     // A loss may tear a packet in two.
     if (error == ErrorCode::kBadPacket && has_lost_data) continue;
-    causes.push_back(fmt::format("{} ({}): {}", samples::message_of(error), count, remedy_for(error)));
+    causes.push_back(
+        fmt::format("{} ({}): {}", samples::message_of(error), count, samples::remedy_for(error)));
   }
   if (!recording.is_whole()) causes.emplace_back("The file is damaged: let perf record finish");
   if (!causes.empty())
@@ -161,8 +149,12 @@ Baseline take_baseline(const samples::Session& session, const Recipe& recipe) {
   Tally counts;
   Sequences sequences;
   Tally& tally = recipe.sequences ? sequences : counts;
+  // Of a snapshot only whole calls count, so only damage to the file matters.
+  const auto has_gaps = [&] {
+    return !session.recording().is_whole() || (!is_snapshot && !pass.gaps().empty());
+  };
   const auto check_gaps = [&] {
-    if (!recipe.accepts_gaps && !is_snapshot) refuse_gaps(pass, session.recording());
+    if (!recipe.accepts_gaps && has_gaps()) refuse_gaps(pass, session.recording());
   };
   try {
     pass.run(tally);
@@ -172,8 +164,7 @@ Baseline take_baseline(const samples::Session& session, const Recipe& recipe) {
   }
   check_gaps();
 
-  Baseline baseline{.recipe = recipe,
-                    .has_gaps = !is_snapshot && (!pass.gaps().empty() || !session.recording().is_whole())};
+  Baseline baseline{.recipe = recipe, .has_gaps = has_gaps()};
   add_rows(baseline, tally, pass.functions());
   if (baseline.total.most == 0)
     fail("the selection matches no code that ran in {}", session.recording().path());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "binary/paths.h"
 #include "report/block_counts.h"
 #include "report/pass.h"
 #include "report/sequences.h"
@@ -35,7 +36,7 @@ void count_lines(const samples::Session& session, const Scope& scope, int64_t si
       InlinedChange& change =
           changed->second[frame.inlined ? std::string(frame.function) : changed->first.function];
       change.amount += sign * static_cast<int64_t>(count.runs);
-      change.lines[{std::string(base_name(frame.at.file)), frame.at.line}] +=
+      change.lines[{std::string(binary::base_name(frame.at.file)), frame.at.line}] +=
           sign * static_cast<int64_t>(count.runs);
     }
   }
@@ -110,7 +111,7 @@ class Decisions final : public Observer {
   std::string describe(const code::Site& site) {
     std::string text = fmt::format("{}+{:#x}", functions_.label(functions_.of(site)), offset_in_symbol(site));
     if (const auto line = site.image != nullptr ? site.image->line_at(site.offset) : std::nullopt)
-      text += fmt::format(" ({}:{})", base_name(line->file), line->line);
+      text += fmt::format(" ({}:{})", binary::base_name(line->file), line->line);
     return text;
   }
 

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/messages.h"
+#include "samples/losses.h"
 #include "samples/selection.h"
 #include "trace/packet_reader.h"
 
@@ -28,11 +29,8 @@ std::string seconds(uint64_t nanoseconds) {
 struct Census {
   uint64_t first = ~uint64_t{0};
   uint64_t last = 0;
-  uint64_t samples = 0;
-  uint64_t lost_records = 0;
-  uint64_t lost_samples = 0;
-  uint64_t truncations = 0;
-  uint64_t overflows = 0;
+  samples::Losses losses;
+  uint64_t sample_count = 0;
   uint64_t trace_size = 0;
 
   void add_time(uint64_t time) {
@@ -43,10 +41,10 @@ struct Census {
 
   void add(const recording::Record& record) {
     add_time(record.id.time);
-    if (record.type == recording::RecordType::kSample) samples++;
-    if (const auto* lost = record.as<recording::Lost>()) lost_records += lost->count;
-    if (const auto* lost = record.as<recording::LostSamples>()) lost_samples += lost->count;
-    if (const auto* aux = record.as<recording::Aux>(); aux != nullptr && aux->truncated()) truncations++;
+    if (record.type == recording::RecordType::kSample) sample_count++;
+    losses.add(record);
+    if (const auto* aux = record.as<recording::Aux>(); aux != nullptr && aux->truncated())
+      losses.add(trace::ErrorCode::kLostData);
   }
 
   void add(const trace::Stream& stream, const machine::TscScale& scale) {
@@ -57,7 +55,7 @@ struct Census {
     trace::PacketReader reader;
     reader.open(stream, {start, stream.segment_at(start)});
     for (trace::Packet packet; (packet = reader.next()).kind != kEnd;) {
-      if (packet.kind == kOvf) overflows++;
+      if (packet.kind == kOvf) losses.add(trace::ErrorCode::kOverflow);
       if (packet.kind == kTsc && scale.known())
         add_time(scale.to_time(trace::widen_tsc(packet.payload, reader.segment().reference)));
       const bool anew = packet.kind == kGap && reader.segment().joint != trace::Joint::kContinues;
@@ -68,13 +66,8 @@ struct Census {
 
 std::string losses_of(const Census& census) {
   std::vector<std::string> losses;
-  const auto add = [&](uint64_t count, std::string_view what) {
-    if (count != 0) losses.push_back(fmt::format("{}: {}", what, count));
-  };
-  add(census.overflows, "overflows in the processor");
-  add(census.truncations, "gaps where the trace buffer was full");
-  add(census.lost_records, "lost records");
-  add(census.lost_samples, "lost samples");
+  for (const samples::Losses::Loss& loss : census.losses.list())
+    losses.push_back(fmt::format("{}: {}", loss.what, loss.count));
   return losses.empty() ? "none" : fmt::format("{}", fmt::join(losses, "; "));
 }
 
@@ -151,7 +144,7 @@ void add_overview(std::string& out, const samples::Session& session) {
   add_row(out, "command", fmt::format("{}", fmt::join(features.command_line, " ")));
   for (const recording::Event& event : recording.events()) add_row(out, "event", event.name);
   trace ? add_trace(out, *trace, census) : add_row(out, "trace", no_trace);
-  if (census.samples != 0) add_row(out, "samples", std::to_string(census.samples));
+  if (census.sample_count != 0) add_row(out, "samples", std::to_string(census.sample_count));
   if (census.last != 0) {
     add_row(out, "time",
             fmt::format("{} to {} ({} s)", seconds(census.first), seconds(census.last),

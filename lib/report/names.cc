@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/messages.h"
+#include "binary/paths.h"
 
 namespace ptscript::report {
 namespace {
@@ -36,8 +37,6 @@ bool is_clone(const Symbol& symbol) {
 
 }  // namespace
 
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 std::string source_path(const binary::SourceLine& line) {
   if (line.file.starts_with('/') || !line.directory.starts_with('/')) return std::string(line.file);
   return fmt::format("{}/{}", line.directory, line.file);
@@ -50,7 +49,7 @@ std::string file_key(const binary::Image* image) {
   if (image->kind() == binary::ImageKind::anonymous || image->short_name().starts_with("jitted-"))
     return "[jit]";
   std::string name = image->kind() == binary::ImageKind::file ? image->soname() : "";
-  name = base_name(name.empty() ? image->short_name() : name);
+  name = binary::base_name(name.empty() ? image->short_name() : name);
   if (const size_t version = name.find(".so."); version != std::string::npos) name.resize(version + 3);
   return name.empty() || name == kImported ? "[unknown]" : name;
 }
@@ -96,9 +95,9 @@ std::string Namer::source_of(const Symbol& symbol) const {
   // After link-time optimization only DWARF knows.
   if (*symbol.source_file == '\0' || *symbol.source_file == '<' || symbol.source_file == "ld-temp.o"sv) {
     const std::vector<binary::SourceFrame> frames = image_.source_at(symbol.start);
-    return frames.empty() ? "" : std::string(base_name(frames.back().at.file));
+    return frames.empty() ? "" : std::string(binary::base_name(frames.back().at.file));
   }
-  return printable(base_name(symbol.source_file));
+  return printable(binary::base_name(symbol.source_file));
 }
 
 std::string Namer::name_of(const Symbol& any_alias) {

@@ -24,8 +24,6 @@ struct Name {
 // The soname or else the base name, without a version.
 std::string file_key(const binary::Image* image);
 
-std::string_view base_name(std::string_view path);
-
 // The whole path of a line's file, as far as DWARF gives it.
 std::string source_path(const binary::SourceLine& line);
 

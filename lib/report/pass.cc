@@ -20,8 +20,9 @@ trace::Config config_of(const recording::Recording& recording) {
 
 class Feeder final : public samples::Listener {
  public:
-  Feeder(Tracker& tracker, std::map<trace::ErrorCode, uint64_t>& gaps, bool shows_progress)
-      : tracker_(tracker), gaps_(gaps), progress_(shows_progress) {}
+  Feeder(Tracker& tracker, std::map<trace::ErrorCode, uint64_t>& gaps, samples::Losses& losses,
+         bool shows_progress)
+      : tracker_(tracker), gaps_(gaps), losses_(losses), progress_(shows_progress) {}
 
  private:
   void on_run(const samples::Run& run, const std::shared_ptr<const samples::Flow>& /*flow*/) override {
@@ -30,11 +31,15 @@ class Feeder final : public samples::Listener {
   void on_error(const recording::AuxtraceError& error) override {
     gaps_[static_cast<trace::ErrorCode>(error.code)]++;
   }
-  void on_record(const recording::Record& record) override { tracker_.add(record); }
+  void on_record(const recording::Record& record) override {
+    losses_.add(record);
+    tracker_.add(record);
+  }
   void on_progress(uint64_t done, uint64_t total) override { progress_.update(done, total); }
 
   Tracker& tracker_;
   std::map<trace::ErrorCode, uint64_t>& gaps_;
+  samples::Losses& losses_;
   Progress progress_;
 };
 
@@ -54,7 +59,7 @@ void Pass::run(Observer& observer) {
   }
   trace_ = session_.open_trace(std::move(options));
   Tracker tracker(*trace_, scope_, functions_, observer);
-  Feeder feeder(tracker, gaps_, session_.shows_progress());
+  Feeder feeder(tracker, gaps_, lost_records_, session_.shows_progress());
   Workers workers(session_.jobs());
   samples::Merger(trace_.get(), {}, workers, feeder).run(session_.recording());
   tracker.finish();
@@ -62,7 +67,9 @@ void Pass::run(Observer& observer) {
 
 void Pass::note_gaps() const {
   for (const auto& [error, count] : gaps_)
-    note("the trace has gaps, so counts fall short: {} ({})", samples::message_of(error), count);
+    note("the trace has gaps, so counts fall short: {} ({}); {}", samples::message_of(error), count,
+         samples::remedy_for(error));
+  lost_records_.report();
 }
 
 }  // namespace ptscript::report

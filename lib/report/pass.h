@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "report/observer.h"
+#include "samples/losses.h"
 #include "samples/session.h"
 
 namespace ptscript::report {
@@ -39,6 +40,7 @@ class Pass {
   Functions functions_;
   std::unique_ptr<trace::Trace> trace_;
   std::map<trace::ErrorCode, uint64_t> gaps_;
+  samples::Losses lost_records_;
   bool counts_cycles_ = false;
 };
 

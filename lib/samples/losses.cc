@@ -1,42 +1,78 @@
 #include "samples/losses.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/messages.h"
-#include "trace/flow.h"
 
 namespace ptscript::samples {
 namespace {
 
 using trace::ErrorCode;
 
-struct Loss {
+// In the `misc` of the mapping at which perf gave up reading /proc/PID/maps.
+constexpr uint16_t kMapTimeout = 1 << 12;
+
+struct Kind {
   ErrorCode code;
   std::string_view what;
   std::string_view remedy;
 };
 
-constexpr std::array kLosses = {
-    Loss{ErrorCode::kOverflow, "overflows in the processor", "trace less, with --filter or without cyc"},
-    Loss{ErrorCode::kLostData, "gaps where the trace buffer was full", "record with a larger -m,SIZE"},
-    Loss{ErrorCode::kBadPacket, "bad packets", "the file is damaged, so copy or record it again"},
-    Loss{ErrorCode::kMismatch, "places where the trace did not fit the code",
-         "`ptscript info` shows which files are in use"},
+constexpr std::string_view kTraceAround = "trace around it with perf record --filter";
+constexpr std::array kKinds = {
+    Kind{ErrorCode::kOverflow, "overflows in the processor",
+         "trace less, with --filter or -e intel_pt/cyc=0,mtc_period=9/u"},
+    Kind{ErrorCode::kLostData, "gaps where the trace buffer was full",
+         "record with a larger buffer, as with -m,256M"},
+    Kind{ErrorCode::kBadPacket, "bad packets", "the file is damaged, so copy or record it again"},
+    Kind{ErrorCode::kMismatch, "places where the trace did not fit the code",
+         "the code may have changed as it ran, and `ptscript info` shows which files are in use"},
+    Kind{ErrorCode::kEndlessLoop, "loops of direct branches alone", kTraceAround},
+    Kind{ErrorCode::kBrokenPtwrite, "emulated PTWRITEs that were interrupted", "use the real instruction"},
+    Kind{ErrorCode::kNoInstruction, "",
+         "supply the binaries with --symfs, or let perf record keep them: no -N, and --kcore for the kernel"},
 };
 
 }  // namespace
 
+std::string_view remedy_for(ErrorCode error) {
+  const auto* kind = std::ranges::find(kKinds, error, &Kind::code);
+  return kind != kKinds.end() ? kind->remedy : kTraceAround;
+}
+
 void Losses::add(const recording::Record& record) {
-  if (const auto* lost = record.as<recording::Lost>()) records_ += lost->count;
+  if (const auto* lost = record.as<recording::Lost>()) {
+    records_ += lost->count;
+  } else if (const auto* dropped = record.as<recording::LostSamples>()) {
+    // Those that a BPF filter dropped were not wanted.
+    if ((record.misc & recording::misc::kLostSamplesBpf) == 0) samples_ += dropped->count;
+  } else if (const auto* aux = record.as<recording::Aux>()) {
+    if (aux->partial()) partial_traces_++;
+  } else if (record.as<recording::Mmap>() != nullptr) {
+    if ((record.misc & kMapTimeout) != 0) partial_maps_++;
+  }
+}
+
+std::vector<Losses::Loss> Losses::list() const {
+  std::vector<Loss> losses;
+  for (const Kind& kind : kKinds) {
+    if (const auto count = errors_.find(kind.code); count != errors_.end() && !kind.what.empty())
+      losses.push_back({kind.what, count->second, kind.remedy});
+  }
+  losses.insert(losses.end(),
+                {{"records that the kernel dropped", records_, "record with a larger -m"},
+                 {"samples that were lost", samples_, "record with a larger -m, or sample less often"},
+                 {"stretches of trace with gaps that no packet marks", partial_traces_,
+                  "run no virtual machine on the traced CPUs"},
+                 {"processes whose mappings perf did not finish reading", partial_maps_,
+                  "record with a larger --proc-map-timeout"}});
+  std::erase_if(losses, [](const Loss& loss) { return loss.count == 0; });
+  return losses;
 }
 
 void Losses::report() const {
-  for (const Loss& loss : kLosses) {
-    if (const auto count = errors_.find(static_cast<uint32_t>(loss.code)); count != errors_.end()) {
-      note("{}: {}; {}", loss.what, count->second, loss.remedy);
-    }
-  }
-  if (records_ != 0) note("records that the kernel dropped: {}; record with a larger -m", records_);
+  for (const Loss& loss : list()) note("{}: {}; {}", loss.what, loss.count, loss.remedy);
 }
 
 }  // namespace ptscript::samples

@@ -1,6 +1,7 @@
 #include "samples/merger.h"
 
 #include <algorithm>
+#include "base/messages.h"
 
 namespace ptscript::samples {
 namespace {
@@ -166,6 +167,8 @@ void Merger::report(const Lane& lane, const trace::Event& event) {
     if (event.missing != nullptr && listener_.prints(event)) missing_.on_sample_in(*event.missing);
     return;
   }
+  if (event.error == ErrorCode::kNoInstruction && event.missing == nullptr)
+    note("the trace leads to addresses that hold no known code; --itrace=e lists them");
   if (event.missing != nullptr) listener_.on_doubt(std::nullopt);
   if (event.missing != nullptr && !missing_.on_error_in(*event.missing)) return;
   const trace::Batch& batch = *lane.flow->batch;

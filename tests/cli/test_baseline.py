@@ -218,6 +218,14 @@ class Honesty(unittest.TestCase):
         whole = rows(baseline(encode(errands())))["round_of"]
         self.assertEqual((whole[0], *whole[2:]), (rows(text)["round_of"][0], *rows(text)["round_of"][2:]))
 
+    def test_a_snapshot_that_is_cut_short_is_refused(self):
+        whole = encode(errands("2000"), "--snapshot=9000", "--psb_period=0", "--cpus=1")
+        cut = support.scratch() / "perf.data"
+        cut.write_bytes(whole.read_bytes()[:-100])
+        result = ptscript("baseline", "-i", cut, "--under=round_of")
+        self.assertEqual((result.returncode, result.stdout), (2, ""))
+        self.assertIn("The file is damaged", result.stderr)
+
     def test_a_snapshot_serves_only_for_whole_calls(self):
         recording = encode(errands("2000"), "--snapshot=9000", "--psb_period=0", "--cpus=1")
         self.assertIn("--under", ptscript("baseline", "-i", recording).stderr)

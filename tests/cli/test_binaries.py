@@ -52,7 +52,7 @@ class WithProgram(unittest.TestCase):
     def setUp(self):
         self.folder = scratch()
         self.program = build(self.folder)
-        self.id = build_id(self.program)
+        self.recorded_id = build_id(self.program)
         self.recording = encode(capture(self.program))
         self.lines = script(self.recording, *LINES)
         self.assertEqual(self.lines.count("leaf+0x0"), 3)
@@ -77,13 +77,13 @@ class Identity(WithProgram):
         self.assertIn("Failed to get instruction", result.stdout)
         self.assertNotRegex(result.stdout, "leaf|_start")
         (message,) = [line for line in result.stderr.splitlines() if str(self.program) in line]
-        for part in (self.id, build_id(self.program), "--symfs"):
+        for part in (self.recorded_id, build_id(self.program), "--symfs"):
             self.assertIn(part, message)
         self.assertRegex(info(self.recording), f"code +none: {self.program} is not the recorded file")
 
     def test_the_build_id_cache(self):
         home = scratch()
-        self.keep_and_rebuild(home / ".debug/.build-id" / self.id[:2] / self.id[2:] / "elf")
+        self.keep_and_rebuild(home / ".debug/.build-id" / self.recorded_id[:2] / self.recorded_id[2:] / "elf")
         self.assertEqual(script(self.recording, *LINES, "--buildid-dir", home / ".debug"), self.lines)
         self.assertEqual(
             script(self.recording, *LINES, env=support.ENVIRONMENT | {"HOME": str(home)}), self.lines

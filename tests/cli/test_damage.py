@@ -10,7 +10,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from support import PTSCRIPT, SANITIZED, capture, compile_program, encode, ptscript, run, scratch
+from support import PTSCRIPT, SANITIZED, capture, compile_program, encode, ptscript, run, scenario, scratch
 
 COMMANDS = (
     "--itrace=be",
@@ -71,3 +71,39 @@ class Damage(unittest.TestCase):
         count = result.stdout.count("Overflow packet")
         self.assertGreater(count, 0)
         self.assertIn(f"overflows in the processor: {count}; trace less", result.stderr)
+
+    def test_losses_that_the_side_band_tells_of_are_counted_by_every_command(self):
+        recording = scenario("""
+            code app
+            main: syscall
+            end
+            exec app; psb+ main; tip.pgd
+            side-band 2 0 7                       # LOST
+            side-band 13 5                        # LOST_SAMPLES
+            side-band 13 misc=0x8000 100          # and those that a filter dropped
+            side-band 11 0 0 4                    # AUX, partial
+            side-band 1 misc=0x1002 0 0 0 0 0x2f  # MMAP, after a timeout
+        """)
+        for command in ("script", "profile", "info"):
+            result = ptscript(command, "-i", recording, "--symfs", recording.parent)
+            for count in ("dropped: 7", "lost: 5;", "no packet marks: 1", "did not finish reading: 1"):
+                self.assertIn(count, result.stdout if command == "info" else result.stderr)
+
+    def test_an_address_where_nothing_is_mapped_gets_a_note(self):
+        recording = scenario("code app\nmain: ret\nend\nexec app; psb+ main; tip 0x999000; tip.pgd")
+        self.assertIn(
+            "no known code", ptscript("--itrace=b", "-i", recording, "--symfs", recording.parent).stderr
+        )
+
+    def test_a_file_that_shrinks_while_it_is_read(self):
+        rounds = "psb+ main; raw " + "fe" * 4000 + "\n"
+        whole = scenario("code app\nmain: jnz main\nend\nexec app\n" + rounds * 100)
+        copy = scratch() / "perf.data"
+        copy.write_bytes(whole.read_bytes())
+        command = [PTSCRIPT, "--itrace=b", "-F", "ip", "-j2", "-i", copy, "--symfs", whole.parent]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            process.stdout.read(1)  # it now waits for the reader, long before the end
+            os.truncate(copy, 1000)
+            messages = process.communicate()[1]
+        self.assertEqual(1, process.returncode)
+        self.assertIn(b"shrank while it was read", messages)

@@ -1,13 +1,11 @@
 """Each limit of the manual is named when it is passed, soon and in little memory."""
 
-import os
 import subprocess
 import unittest
 
 import perf_data
-from support import PTSCRIPT, output_of, run, scenario, scratch
+from support import PTSCRIPT, SANITIZED, output_of, run, scenario, scratch
 
-SANITIZED = os.environ.get("PTSCRIPT_SANITIZED")
 NR_CPUS, FORK, ATTR, FINISHED_ROUND, COMPRESSED = 7, 7, 64, 68, 81
 
 
