@@ -37,9 +37,13 @@ void Tally::on_leave(const Thread& thread, bool /*cut*/) {
 }
 
 void Tally::on_finish() {
-  std::ranges::sort(accounts_, {}, &Account::first);
+  std::vector<const Account*> in_order;
+  in_order.reserve(accounts_.size());
+  for (const Account& account : accounts_) in_order.push_back(&account);
+  std::ranges::sort(in_order, {}, &Account::first);
   DenseIndex edge_index;
-  for (const auto& [manner, first, calls, inclusive] : accounts_) {
+  for (const Account* account : in_order) {
+    const auto& [manner, first, calls, inclusive] = *account;
     const FunctionId caller = manner.caller(), callee = manner.callee();
     rows_.resize(std::max<size_t>(rows_.size(), callee + 1));
     Row& row = rows_[callee];

@@ -22,7 +22,7 @@ Synthesizer::Synthesizer(const trace::Trace& trace, const Catalog& catalog, cons
   if (itrace.returns) wanted_flags_ |= flag::kReturn | flag::kTraceBegin;
   if (itrace.branches && wanted_flags_ == 0) wanted_flags_ = flag::kBranch;
   may_skim_ = !every_ && !catalog.has_probes() && wanted_flags_ != flag::kBranch;
-  has_conditionals_ = trace.options().grain >= trace::Grain::kBranches;
+  has_conditionals_ = trace.options().grain >= trace::Grain::kBranches || trace.config().has_cyc;
 }
 
 unsigned Synthesizer::density() const {

@@ -72,14 +72,15 @@ bool Clock::on_mtc(const Packet& packet, const PacketReader& reader, const Confi
   now_ = std::max(now_, crystal_.advance(packet.payload, config));
   if (reader.previous() == PacketKind::kCyc) {
     count_cycles_from_now();
-    measured_ = measure_cycle(reader.ahead(), config);
+    measured_ = measure_cycle(reader, config);
   }
   return true;
 }
 
 // Ticks in a cycle, from here to the next MTC whose cycle count is known.
-std::optional<double> Clock::measure_cycle(Lookahead ahead, const Config& config) const {
+std::optional<double> Clock::measure_cycle(const PacketReader& reader, const Config& config) const {
   using enum PacketKind;
+  Lookahead ahead = reader.ahead();
   Crystal crystal = crystal_;
   uint64_t time = now_;
   uint64_t cycles = 0;

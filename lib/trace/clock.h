@@ -56,7 +56,7 @@ class Clock {
   };
 
   void count_cycles_from_now();
-  std::optional<double> measure_cycle(Lookahead ahead, const Config& config) const;
+  std::optional<double> measure_cycle(const PacketReader& reader, const Config& config) const;
 
   uint64_t now_ = 0;
   uint64_t tsc_ = 0;

@@ -90,7 +90,11 @@ class PacketParser {
       if (Packet packet; parse_common(bytes.data(), packet)) [[likely]]
         return packet;
     }
-    return parse_any(bytes);
+    // On a copy, so that the caller can keep what holds this parser in registers.
+    PacketParser copy = *this;
+    const Packet packet = copy.parse_any(bytes);
+    *this = copy;
+    return packet;
   }
 
   // The same by way of libipt alone, where it knows the packet.
@@ -108,10 +112,11 @@ class PacketParser {
       return opcode == 0;
     }
     if ((opcode & 2) != 0) {
-      const bool longer = (opcode & 4) != 0;
-      packet = {PacketKind::kCyc, static_cast<uint8_t>(1 + longer), 0,
-                opcode >> 3 | (longer ? (at[1] >> 1U) << 5U : 0)};
-      return (longer & at[1] & 1) == 0;
+      // Whether it has a second byte is anyone's guess, so that takes no branch.
+      const unsigned longer = opcode >> 2 & 1;
+      const unsigned second = at[1] & -longer;
+      packet = {PacketKind::kCyc, static_cast<uint8_t>(1 + longer), 0, opcode >> 3 | second >> 1 << 5};
+      return (second & 1) == 0;
     }
     if ((opcode & 0x1f) == 0x0d && opcode > 0x20 && opcode < 0xa0) {
       const unsigned form = opcode >> 5;

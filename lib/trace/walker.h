@@ -107,9 +107,7 @@ class Walker {
   void watch_scheduler();
 
   // walker_ticks.cc
-  uint64_t quiet_stretch() const;
   void add_tick();
-  void add_cyc_tick();
   void single_out_blocks();
 
   // walker_sync.cc
@@ -216,6 +214,7 @@ class Walker {
   uint64_t begun_period_ = 0;      // and at the last one after which anything ran
   uint32_t direct_run_ = 0;        // branches in a row that needed no packet,
   uint64_t walked_at_direct_ = 0;  // unless `walked_` has moved on from this
+  uint64_t quiet_ticks_ = 0;       // from the start of the told period on, so many have no sample
   std::optional<LateTick> late_tick_;
   uint64_t alarm_ = 0;  // the time at which on_alarm has work to do
   size_t watched_ = 0;  // the steps that watch_scheduler has seen

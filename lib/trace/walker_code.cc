@@ -130,7 +130,18 @@ class Walker::Cursor {
   [[gnu::always_inline]] void on_cyc(const Packet& packet) {
     if (!w_.s_.clock.on_cyc(packet)) return;
     w_.note_time_told(walked_);
-    if (w_.options_.period != 0) aside([&w = w_] { w.add_cyc_tick(); });
+    if (w_.options_.period == 0) return;
+    // CYC packets tell the time every few blocks. Of those that are far from a sample only the last matters.
+    const uint64_t elapsed = w_.s_.clock.now() - w_.told_period_;
+    if (walked_ < w_.blocks_from_ && elapsed < w_.quiet_ticks_) [[likely]] {
+      w_.blocks_from_ = std::min(w_.blocks_from_, walked_ + w_.quiet_ticks_ - elapsed);
+      w_.late_tick_ = {w_.s_.clock.now(), walked_, w_.step_index(), w_.walked_at_step_};
+      return;
+    }
+    aside([&w = w_] {
+      w.single_out_blocks();
+      w.add_tick();
+    });
   }
 
  private:

@@ -17,32 +17,16 @@ Tick tick_at(size_t step, uint64_t instructions, bool plain, uint64_t tsc) {
 
 }  // namespace
 
-// The instructions from now on in which no period begins, if the clock has just been told.
-uint64_t Walker::quiet_stretch() const {
-  const uint64_t elapsed = s_.clock.now() - begun_period_;
-  const bool is_begun = begun_period_ == told_period_ && s_.clock.now() >= begun_period_;
-  return is_begun && elapsed + kMargin < options_.period ? options_.period - kMargin - elapsed : 0;
-}
-
 // It takes effect before the instructions of the step in progress.
 void Walker::add_tick() {
   batch_->ticks.push_back(tick_at(step_index(), walked_at_step_, true, s_.clock.now()));
   if (options_.grain >= Grain::kBlocks) return;
   if (std::exchange(walked_at_tick_, walked_at_step_) != walked_at_step_) begun_period_ = told_period_;
-  told_period_ = s_.clock.now() & -options_.period;
-  const uint64_t quiet = quiet_stretch();
-  blocks_from_ = quiet != 0 ? walked_at_step_ + quiet : 0;
-}
-
-// CYC packets tell the time every few blocks. Of those in a quiet stretch only the last matters.
-void Walker::add_cyc_tick() {
-  if (const uint64_t quiet = walked_ < blocks_from_ ? quiet_stretch() : 0; quiet != 0) {
-    blocks_from_ = std::min(blocks_from_, walked_ + quiet);
-    late_tick_ = {s_.clock.now(), walked_, step_index(), walked_at_step_};
-    return;
-  }
-  single_out_blocks();
-  add_tick();
+  const uint64_t now = s_.clock.now();
+  told_period_ = now & -options_.period;
+  quiet_ticks_ = told_period_ == begun_period_ && options_.period > kMargin ? options_.period - kMargin : 0;
+  blocks_from_ =
+      now - told_period_ < quiet_ticks_ ? walked_at_step_ + quiet_ticks_ - (now - told_period_) : 0;
 }
 
 // Gives the next block a step of its own, and so first ends the one in progress. Any packet but a branch's
