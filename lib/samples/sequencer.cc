@@ -5,7 +5,6 @@
 namespace ptscript::samples {
 namespace {
 
-namespace flag = code::flag;
 namespace marker = recording::context;
 
 const Source* find_event(const Catalog& catalog, const std::string& name, std::string_view option) {

@@ -25,7 +25,7 @@ class Grains(unittest.TestCase):
     """IPC needs a step for each block, and so do the lines that ran."""
 
     def check(self, itrace, fields):
-        for way, path in zip(WAYS, recordings()):
+        for way, path in zip(WAYS, recordings(), strict=True):
             with self.subTest(way=way):
                 coarse = script(path, itrace, "--ns", "-F", fields)
                 fine = without_ipc(script(path, itrace, "--ns", "-F", fields + ",ipc"))
