@@ -24,7 +24,7 @@ Bytes part_of(Bytes raw, size_t offset, size_t size) {
   return raw.first(std::min(size, raw.size()));
 }
 
-uint64_t number_in(Bytes bytes, std::endian order) {
+[[gnu::always_inline]] inline uint64_t number_in(Bytes bytes, std::endian order) {
   ByteReader reader(bytes, "a field", order);
   if (bytes.size() >= 4) return bytes.size() == 8 ? reader.u64() : reader.u32();
   return bytes.size() == 2 ? reader.u16() : reader.u8();
@@ -117,13 +117,38 @@ void TracepointPrinter::append(std::string& out, const samples::Sample& sample) 
 
 std::string_view TracepointPrinter::text_of(const TracePiece& piece, Bytes raw, bool is_last,
                                             Memory& memory) {
+  const ShortKey key = short_key(piece, raw);
+  const uint64_t hash =
+      (std::bit_cast<uintptr_t>(&piece) + key.words[0] + 31 * key.words[1]) * 0x9e3779b97f4a7c15;
+  Recent& recent = memory.recent[(hash >> 54) % memory.recent.size()];
+  if (key.piece != nullptr && recent.key == key) return recent.text;
+
   add_values(memory.key, piece, raw);
   auto known = memory.texts.find(memory.key);
   if (known == memory.texts.end()) {
-    if (memory.texts.size() == kMostRemembered) memory.texts.clear();
+    if (memory.texts.size() == kMostRemembered) {
+      memory.texts.clear();
+      memory.recent.fill({});
+    }
     known = memory.texts.emplace(memory.key, ask_library(*piece.event, raw, 0, is_last)).first;
   }
+  if (key.piece != nullptr) recent = {key, known->second};
   return known->second;
+}
+
+TracepointPrinter::ShortKey TracepointPrinter::short_key(const TracePiece& piece, Bytes raw) const {
+  ShortKey key{piece.needs_all ? nullptr : &piece};
+  size_t used = 0;
+  for (const TraceField& field : piece.fields) {
+    Bytes bytes = part_of(raw, field.offset, field.size);
+    if (field.kind != TraceField::kFixed || bytes.size() != field.size) return {};
+    for (size_t size = 0; !bytes.empty(); bytes = bytes.subspan(size)) {
+      if (used == key.words.size()) return {};
+      size = std::bit_floor(std::min<size_t>(bytes.size(), 8));
+      key.words[used++] = number_in(bytes.first(size), data_.order);
+    }
+  }
+  return key;
 }
 
 void TracepointPrinter::add_values(std::string& key, const TracePiece& piece, Bytes raw) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -30,16 +31,29 @@ class TracepointPrinter {
     std::vector<TracePiece> pieces;
     bool in_order = false;
   };
+  // Most pieces depend on a word or two, such as some flags or the name of a thread.
+  struct ShortKey {
+    const TracePiece* piece = nullptr;  // null if its values do not fit
+    std::array<uint64_t, 2> words{};
+
+    bool operator==(const ShortKey&) const = default;
+  };
+  struct Recent {
+    ShortKey key;
+    std::string_view text;
+  };
   // The texts that one worker has had from the library, by piece and the values of its fields.
   struct alignas(64) Memory {
     TextBuffer line;
     std::string key;
     std::unordered_map<std::string, std::string> texts;
+    std::array<Recent, 1024> recent;  // of those
   };
 
   uint16_t id_of(Bytes raw) const { return ByteReader(raw, "a tracepoint", data_.order).u16(); }
   Format compile(uint16_t id);
   std::string_view text_of(const TracePiece& piece, Bytes raw, bool is_last, Memory& memory);
+  ShortKey short_key(const TracePiece& piece, Bytes raw) const;
   void add_values(std::string& key, const TracePiece& piece, Bytes raw) const;
   std::string ask_library(const tep_event& event, Bytes raw, int32_t cpu, bool is_last);
   static char* name_function(void* self, unsigned long long* address, char** module);
