@@ -34,7 +34,7 @@ void Printer::select_prefix(const samples::Sample& sample) {
   period_ = sample.period;
   const uint16_t misc = misc_of(sample, *layout_);
   const uint64_t shown_time = sample.past != nullptr ? sample.past->shown_time : time_;
-  prefix_ = &prefixes_[(context_->cpu * 4 + context_->thread.tid * 37 + source_->index) % prefixes_.size()];
+  prefix_ = &prefixes_[(context_->cpu * 4U + context_->thread.tid * 37U + source_->index) % prefixes_.size()];
   if (!prefix_->is_for(*layout_, *context_, misc) || !prefix_->update(shown_time, period_)) {
     prefix_->build(*layout_, *context_, misc, time_, shown_time, period_);
   }

@@ -66,7 +66,8 @@ class Edges {
     if (change.calls.amount() != 0) {
       if (auto edge = greatest(into_, change.name, by_calls)) return edge;
     }
-    if (std::abs(change.inclusive.amount() - change.self.amount()) >= std::abs(change.self.amount())) {
+    const auto self = static_cast<long double>(change.self.amount());  // the difference may need 65 bits
+    if (std::abs(change.inclusive.amount() - self) >= std::abs(self)) {
       const auto by_cost = [&](const Edge& edge) {
         const Change cost{at_or_empty(sides_[0].rows, edge.callee).inclusive,
                           at_or_empty(sides_[1].rows, edge.callee).inclusive};

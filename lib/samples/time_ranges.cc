@@ -77,8 +77,9 @@ void TimeRanges::add_percentages(std::string_view text, recording::TimeRange spa
       if (number < 1 || to > 1) fail("there is no slice '{}' for --time", range);
     }
     const auto at = [&](double fraction) {
-      return static_cast<uint64_t>(static_cast<double>(span.first) +
-                                   std::round(fraction * static_cast<double>(span.last - span.first)));
+      const double time = static_cast<double>(span.first) +
+                          std::round(fraction * static_cast<double>(span.last - span.first));
+      return time < 0x1p64 ? static_cast<uint64_t>(time) : span.last;
     };
     // A slice ends just before the next begins.
     ranges_.push_back({at(from), at(to) - (at(to) > at(from) && at(to) != span.last ? 1 : 0)});

@@ -317,6 +317,12 @@ class Diff(unittest.TestCase):
         text = baseline(self.old).replace("\n", "\r")
         self.assertEqual(ptscript("diff", saved(text), self.old).returncode, 0)
 
+    def test_the_greatest_counts(self):
+        most, form = 2**63 - 1, "ptscript baseline 1\nfunction {} {} 1 app main\ntotal 1\n"
+        result = ptscript("diff", saved(form.format(most, 0)), saved(form.format(0, most)))
+        self.assertEqual(result.returncode, 1)
+        self.assertIn(f"-{most}", result.stdout.replace(",", ""))
+
     def test_a_bad_baseline_is_trouble(self):
         text = baseline(self.old)
         for bad, message in (

@@ -10,6 +10,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
+import perf_data
 from support import PTSCRIPT, SANITIZED, capture, compile_program, encode, ptscript, run, scenario, scratch
 
 COMMANDS = (
@@ -107,3 +108,25 @@ class Damage(unittest.TestCase):
             messages = process.communicate()[1]
         self.assertEqual(1, process.returncode)
         self.assertIn(b"shrank while it was read", messages)
+
+
+class ExtremeNumbers(unittest.TestCase):
+    """They are to overflow nothing, which shows best under UBSan."""
+
+    def setUp(self):
+        self.recording = perf_data.Recording()
+        self.event = self.recording.event("cycles")
+
+    def test_thread_ids(self):
+        for tid in (2**31 - 1, 2**31):
+            self.recording.sample(self.event, 0x1000, tid=tid)
+        printed = ptscript("-i", self.recording.write(), "-F", "tid").stdout
+        self.assertEqual(["2147483647", "-2147483648"], printed.split())
+
+    def test_a_percentage_of_all_time(self):
+        sample_time = 21
+        self.recording.features[sample_time] = self.recording.words(1, 2**64 - 1)
+        self.recording.sample(self.event, 0x1000)
+        self.assertEqual(
+            "1000", ptscript("-i", self.recording.write(), "-Fip", "--time=0%-100%").stdout.strip()
+        )
