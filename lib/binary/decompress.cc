@@ -17,18 +17,22 @@ namespace ptscript::binary {
 namespace {
 
 constexpr size_t kLargest = 1 << 30;
+// Code shrinks to a quarter or so. A small file may be mostly padding, so it has an allowance.
+constexpr size_t kMostRatio = 1000, kAllowance = 16 << 20;
 
 // Each of these returns the size of the data, or nothing if it does not fit `into`.
 
 std::optional<size_t> unpack_xz(Bytes packed, std::span<uint8_t> into) {
-  uint64_t memory_limit = kLargest;
-  size_t consumed = 0;
-  size_t size = 0;
-  const lzma_ret status = lzma_stream_buffer_decode(&memory_limit, 0, nullptr, packed.data(), &consumed,
-                                                    packed.size(), into.data(), &size, into.size());
-  if (status == LZMA_BUF_ERROR) return {};
-  if (status != LZMA_OK) fail("its xz data is damaged");
-  return size;
+  constexpr uint64_t kMostMemory = 130 << 20;  // twice what `xz -9` needs
+  lzma_stream stream{
+      .next_in = packed.data(), .avail_in = packed.size(), .next_out = into.data(), .avail_out = into.size()};
+  lzma_ret status = lzma_stream_decoder(&stream, kMostMemory, 0);
+  if (status == LZMA_OK) status = lzma_code(&stream, LZMA_FINISH);
+  lzma_end(&stream);
+  if (status == LZMA_STREAM_END) return stream.total_out;
+  if (status == LZMA_MEMLIMIT_ERROR) fail("its xz dictionary passes the limit of 128 MiB");
+  if (stream.avail_out != 0) fail("its xz data is damaged");
+  return {};
 }
 
 std::optional<size_t> unpack_gzip(Bytes packed, std::span<uint8_t> into) {
@@ -77,13 +81,15 @@ bool is_compressed(Bytes start) { return format_of(start) != nullptr; }
 std::vector<uint8_t> decompress(Bytes packed) {
   const Format* format = format_of(packed);
   if (format == nullptr) fail("it is compressed in no known format");
+  const size_t most = std::clamp(kMostRatio * packed.size(), kAllowance, kLargest);
   for (size_t room = 8 * packed.size();; room *= 4) {
-    std::vector<uint8_t> bytes(std::min(room, kLargest));
+    std::vector<uint8_t> bytes(std::min(room, most));
     if (const std::optional<size_t> size = format->unpack(packed, bytes)) {
       bytes.resize(*size);
       return bytes;
     }
     if (room >= kLargest) fail("it unpacks to more than 1 GiB");
+    if (room >= most) fail("it unpacks to more than {} times its size", kMostRatio);
   }
 }
 

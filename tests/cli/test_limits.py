@@ -1,5 +1,6 @@
 """Each limit of the manual is named when it is passed, soon and in little memory."""
 
+import lzma
 import subprocess
 import unittest
 
@@ -78,6 +79,18 @@ class Refusals(unittest.TestCase):
         recording.side_band(3, recording.pack("II8s", 1, 1, b"app"))
         path = compress_last(recording, 0, 4200)
         self.check(capped("-i", path), "limit of 268435456 bytes in a decompressed record")
+
+    def test_a_small_compressed_binary_takes_little_memory(self):
+        for content, message in (
+            (lzma.compress(b"\x7fELF" * 100)[:30], "its xz data is damaged"),
+            (lzma.compress(bytes(17 << 20), preset=0), "more than 1000 times its size"),
+        ):
+            binary = scratch() / "app"
+            binary.write_bytes(content)
+            recording, _ = begun()
+            recording.mmap(binary, 0x1000, 0x1000)
+            recording.sample(1, 0x1000)
+            self.check(capped("-i", recording.write(), "-F", "ip,insn"), message, status=0)
 
     def test_side_band_out_of_all_proportion_to_the_file(self):
         recording, start = begun()
