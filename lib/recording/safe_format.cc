@@ -190,6 +190,7 @@ class Rewriter {
         declaration += fmt::format(" {}", name);
       }
     }
+    require(!name.empty());
     if (tokens_.skip("[")) {
       // The library takes the last token for the length.
       std::string_view length;

@@ -207,6 +207,14 @@ class UnsafeFormats(unittest.TestCase):
     def test_an_index_at_the_end_of_a_choice(self):
         self.assertEqual("12", self.text('"%d", REC->count ? 1 : REC->where[0]'))
 
+    def test_a_damaged_field_costs_the_text(self):
+        recording = Recording()
+        recording.formats("clock", FORMAT.replace("int count", "int[] count") + '"%d", REC->count\n')
+        recording.sample(recording.event("clock:tick", data.RAW, kind=(2, 7)), 0x1000, recording.raw(b"\7\0"))
+        result = support.ptscript("-i", recording.write(), "-F", "trace:trace")
+        self.assertEqual((0, "\n"), (result.returncode, result.stdout))
+        self.assertIn("the format of the tracepoint clock:tick is damaged", result.stderr)
+
     def test_a_damaged_format_gives_a_list_of_the_fields(self):
         for text in (
             '"%s", __print_flags(REC->absent, "|", { 1, "A" })',
