@@ -1,5 +1,6 @@
 #include "true_flow.h"
 
+#include <algorithm>
 #include <iterator>
 
 #include "base/error.h"
@@ -60,12 +61,14 @@ void TrueFlow::ran(size_t step, bool seen) {
 // No call makes a handler's frame, so its slot shows only when the handler returns, if it does.
 void TrueFlow::enter_handler(size_t step, uint64_t resume_address) {
   uint64_t slot = highest_dead_slot(step) + 1;
-  int depth = 0;
-  for (size_t later = step; later < thread_.steps.size() && depth >= 0; later++) {
+  // Calls and returns cannot be counted, since thunks and lazy binding do not pair them.
+  uint64_t highest_call = 0;
+  for (size_t later = step; later < thread_.steps.size(); later++) {
     const Block& block = thread_.block(later);
-    if (block.calls()) depth++;
-    if (block.exit != Exit::kReturn || --depth >= 0) continue;
+    if (block.calls()) highest_call = std::max(highest_call, thread_.slots[later]);
+    if (block.exit != Exit::kReturn || thread_.slots[later] <= highest_call) continue;
     if (frames_.empty() || thread_.slots[later] < frames_.back().slot) slot = thread_.slots[later];
+    break;
   }
   frames_.push_back({resume_address, slot});
   interrupted_.push_back(resume_address);
