@@ -7,6 +7,7 @@ import re
 import shutil
 import struct
 import subprocess
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -87,6 +88,11 @@ def call(*command: object, text: str = "") -> bytes:
     return subprocess.check_output([str(word) for word in command], input=text.encode())
 
 
+def any_choices(data: bytes, count: int = 1) -> bytes:
+    """They are the same for the same data, so that a run of the seeds can be repeated."""
+    return zlib.crc32(data).to_bytes(4, "little")[:count]
+
+
 def sections_of(elf: bytes) -> dict[bytes, tuple[int, bytes]]:
     """The address and the bytes of each section of a little-endian file."""
     wide = elf[4] == 2
@@ -101,7 +107,7 @@ def sections_of(elf: bytes) -> dict[bytes, tuple[int, bytes]]:
 
 
 class Seeds:
-    """A method for each target. A seed that starts with a choice comes with the choice left out."""
+    """A method for each target."""
 
     def __init__(self, build: Path, kept: Path, fixed: Path) -> None:
         self.ptscript, self.ptsim, self.fixed = build / "cmd/ptscript", build / "tests/sim/ptsim", fixed
@@ -131,8 +137,8 @@ class Seeds:
 
     def recording(self) -> Iterator[bytes]:
         for data in self.starting(b"PERFILE2", b"2ELIFREP"):
-            has_trace = b"intel_pt" in data
-            yield from (bytes([n]) + data for n in ([len(data) // 8 % 12] if has_trace else range(8)))
+            choices = [any_choices(data)] if b"intel_pt" in data else [bytes([n]) for n in range(8)]
+            yield from (choice + data for choice in choices)
         for index, way in enumerate(("format=pipe", "zstd=1", "zstd=2", "switches=sched", "buildid-mmap")):
             self.simulate(APP.replace("cyc ptw", f"cyc ptw {way}"), self.fixed / "way")
             yield bytes([index]) + (self.fixed / "way/perf.data").read_bytes()
@@ -147,12 +153,12 @@ class Seeds:
                 )
 
     def walk(self) -> Iterator[bytes]:
-        for index, (path, data) in enumerate(self.kept.items()):
+        for path, data in self.kept.items():
             app = self.kept.get(path.with_name("app"), b"")
             if app.startswith(b"\x7fELF") and (auxtrace := re.search(rb"(?s)G\0{5}0\0(.{8}).{32}", data)):
                 packets = data[auxtrace.end() :][: int.from_bytes(auxtrace[1], "little")]
-                for choices in ((0, 0), (index % 256, index // 14 % 256)):
-                    yield bytes(choices) + sections_of(app)[b".text"][1][:256] + CUT + packets[:1024]
+                for choices in (bytes(2), any_choices(packets, 2)):
+                    yield choices + sections_of(app)[b".text"][1][:256] + CUT + packets[:1024]
 
     def elf(self) -> Iterator[bytes]:
         yield from (b"\0" + library for library in self.libraries)
@@ -206,7 +212,8 @@ class Seeds:
         text = b"".join(path.read_bytes() for path in sources).replace(b'", "', b" ")
         text = re.sub(rb"-F ?", b"--fields=", text)
         for name, value in set(re.findall(rb"(--[a-z-]+)[= ]([^\s\"`]+)", text)):
-            yield from (bytes([n]) + name + b"=" + value + b"\n--call=leaf:1" * (n == 1) for n in range(6))
+            yield from (choice + name + b"=" + value for choice in (b"\0", any_choices(value)))
+        yield from (b"\1--call=leaf:1\n--explain", b"\3--min-duration=2.5ns", b"\5--threshold=leaf=0.5%")
 
 
 def main() -> None:
