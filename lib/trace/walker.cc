@@ -64,7 +64,8 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   expect_tick();
   if (!safe()) rename_crossings();
   batch.steps = {steps_, out_};
-  batch.has_cyc = s_.cycles.has_cyc();
+  // Damage can make a stray CYC, which would otherwise reach back as far as the batch happens to.
+  batch.has_cyc = config_.has_cyc && s_.cycles.has_cyc();
   s_.mark = reader_.mark();
   s_.unreported = walked_ - walked_at_step_;
   s_.since_clock = trace_.timed() ? walked_ - walked_at_clock_ : 0;

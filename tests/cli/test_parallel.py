@@ -15,6 +15,7 @@ from support import (
     encode,
     output_of,
     ptscript,
+    scenario,
     scratch,
 )
 
@@ -96,6 +97,22 @@ class Threads(unittest.TestCase):
             digest(text_of(path, mode, "-j1", "--chunk-size=100000000")),
             digest(text_of(path, mode, "-j1", "--chunk-size=1")),
         )
+
+    def test_a_stray_cyc_packet_does_not_change_the_ipc_before_it(self):
+        path = scenario(
+            f"""
+            code app
+            main: nop
+                  jnz main
+            end
+            exec app
+            psb; tsc 1000001000; tma 0 0; cbr 20; mode.exec 64; fup main; psbend
+            {"; ".join(f"mtc {i % 256}; tnt tt" for i in range(1, 600))}
+            cyc 5; tnt t
+            """
+        )
+        mode = f"--itrace=i7i -F ip,ipc --symfs={path.parent} -j1"
+        self.assertEqual(digest(text_of(path, mode, "--chunk-size=1")), digest(text_of(path, mode)))
 
     def test_a_slow_reader_that_splices_gets_the_same(self):
         path = recording("--cpus=3")
