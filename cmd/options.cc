@@ -115,7 +115,7 @@ Option text(std::string name, std::string_view value_name, std::string_view help
 Option number(std::string name, std::string_view help, uint64_t least, uint64_t most,
               std::function<void(uint64_t)> apply) {
   auto read = [=, name = std::string(long_name(name)), apply = std::move(apply)](const std::string& given) {
-    const auto parsed = given.starts_with("0x") ? to_number(given.substr(2), 16) : to_number(given);
+    const auto parsed = to_either_number(given);
     if (!parsed || *parsed < least || *parsed > most)
       fail("bad --{}={}: it is a number from {} to {}", name, given, least, most);
     apply(*parsed);

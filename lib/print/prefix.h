@@ -4,12 +4,11 @@
 #include <cstdint>
 #include <string>
 
+#include "base/seconds.h"
 #include "print/digits.h"
 #include "print/layout.h"
 
 namespace ptscript::print {
-
-inline constexpr uint64_t kSecond = 1'000'000'000;
 
 // What the start of a line is made of.
 struct Heading {

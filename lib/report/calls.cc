@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/messages.h"
+#include "base/seconds.h"
 #include "report/call_list.h"
 #include "report/explain.h"
 #include "report/lines.h"
@@ -14,7 +15,6 @@
 namespace ptscript::report {
 namespace {
 
-constexpr uint64_t kSecond = 1'000'000'000;
 constexpr uint64_t kBarWidth = 50;
 
 // What ranks calls: their time, if the trace has any.
@@ -47,26 +47,20 @@ void print_rows(Lines& out, std::span<const Call> calls, const Pass& pass) {
   }
 }
 
-// Of a trace that has MTC packets, in nanoseconds; otherwise 0.
-uint64_t mtc_period_of(const Pass& pass) {
-  const trace::Config& config = pass.config();
-  if (!config.has_mtc || config.tsc_per_crystal_d == 0) return 0;
-  return pass.nanoseconds_in(config.crystal_to_tsc(uint64_t{1} << config.mtc_shift));
-}
-
 std::string resolution_of(const Pass& pass) {
   if (!pass.timed()) return "none: the trace has no time";
   if (pass.config().has_cyc) return "a few cycles: the trace has cyc";
-  if (mtc_period_of(pass) == 0)
+  if (pass.config().mtc_period() == 0)
     return "coarse: without mtc and cyc, the time is told only every few KiB of trace";
   return fmt::format("durations come in steps of about {} ns; record with -e intel_pt/cyc/ for finer ones",
-                     mtc_period_of(pass));
+                     pass.config().mtc_period());
 }
 
 // Calls that last only a few steps of the clock are ranked by where those steps happened to fall.
 void note_coarse_clock(const Call& median, const Pass& pass) {
   constexpr uint64_t kFewSteps = 3;
-  if (pass.timed() && !pass.config().has_cyc && length_of(median, pass) <= kFewSteps * mtc_period_of(pass))
+  if (pass.timed() && !pass.config().has_cyc &&
+      length_of(median, pass) <= kFewSteps * pass.config().mtc_period())
     note("most of these calls are too short to rank by the trace's clock ({})", resolution_of(pass));
 }
 

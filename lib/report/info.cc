@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/messages.h"
+#include "base/seconds.h"
 #include "samples/losses.h"
 #include "samples/selection.h"
 #include "trace/packet_reader.h"
@@ -21,7 +22,6 @@ void add_row(std::string& out, std::string_view name, std::string_view text, int
 }
 
 std::string seconds(uint64_t nanoseconds) {
-  constexpr uint64_t kSecond = 1'000'000'000;
   return fmt::format("{}.{:09}", nanoseconds / kSecond, nanoseconds % kSecond);
 }
 
@@ -99,10 +99,9 @@ std::string options_of(const trace::Config& config) {
 std::string resolution_of(const trace::Config& config) {
   if (!config.has_tsc) return "none: the trace has no time";
   if (config.has_cyc) return "one cycle, at nearly every packet (CYC)";
-  if (!config.has_mtc || config.tsc_per_crystal_d == 0)
+  if (config.mtc_period() == 0)
     return "coarse: the time is told only at a PSB and where tracing resumes (TSC)";
-  const uint64_t ticks = config.crystal_to_tsc(uint64_t{1} << config.mtc_shift);
-  return fmt::format("{} ns (MTC)", config.scale.to_time(ticks) - config.scale.to_time(0));
+  return fmt::format("{} ns (MTC)", config.mtc_period());
 }
 
 void add_trace(std::string& out, const trace::Trace& trace, const Census& census) {

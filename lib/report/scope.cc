@@ -14,7 +14,7 @@ Subject::Subject(std::string_view spelling) : text(spelling) {
   if (marks.size() != 2) fail("bad region '{}': it is {}BEGIN,END", text, prefix);
   for (size_t i = 0; i < marks.size(); i++) {
     probes[i] = marks[i];
-    const auto value = marks[i].starts_with("0x") ? to_number(marks[i].substr(2), 16) : to_number(marks[i]);
+    const auto value = to_either_number(marks[i]);
     if (kind == Kind::kPtwrites && !value) fail("bad region '{}': '{}' is no number", text, marks[i]);
     values[i] = value.value_or(0);
   }

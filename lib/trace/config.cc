@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/seconds.h"
 
 namespace ptscript::trace {
 namespace {
@@ -112,7 +113,7 @@ std::optional<Config> read_config(const recording::Recording& recording) {
   config.tsc_per_crystal_n = word(kCrystalN);
   config.tsc_per_crystal_d = config.tsc_per_crystal_n != 0 ? word(kCrystalD) : 0;
 
-  const uint64_t tsc_hz = config.scale.ticks_in(1'000'000'000);
+  const uint64_t tsc_hz = config.scale.ticks_in(kSecond);
   config.max_non_turbo_ratio = word(kMaxNonTurboRatio);
   if (config.max_non_turbo_ratio == 0) config.max_non_turbo_ratio = (tsc_hz + 50'000'000) / 100'000'000;
   if (config.max_non_turbo_ratio != 0) config.bus_khz = tsc_hz / config.max_non_turbo_ratio / 1000;

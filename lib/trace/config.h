@@ -55,6 +55,11 @@ struct Config {
     const uint64_t whole = ticks / tsc_per_crystal_d;
     return whole * tsc_per_crystal_n + ticks % tsc_per_crystal_d * tsc_per_crystal_n / tsc_per_crystal_d;
   }
+  // The nanoseconds between MTC packets; 0 if there are none.
+  uint64_t mtc_period() const {
+    if (!has_mtc || tsc_per_crystal_d == 0) return 0;
+    return scale.to_time(crystal_to_tsc(uint64_t{1} << mtc_shift)) - scale.to_time(0);
+  }
 };
 
 // Nothing if the recording has no AUX data. Throws an Error if that is not Intel PT.

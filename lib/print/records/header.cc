@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "base/messages.h"
+#include "base/seconds.h"
 #include "print/records/attr_text.h"
 #include "print/records/spelling.h"
 
@@ -17,8 +18,6 @@ using recording::Feature;
 using recording::Features;
 using recording::Recording;
 
-constexpr uint64_t kNsPerSecond = 1'000'000'000;
-
 std::string local_time(time_t seconds, bool as_ctime) {
   std::tm parts{};
   if (localtime_r(&seconds, &parts) == nullptr) return "<error>";
@@ -28,7 +27,7 @@ std::string local_time(time_t seconds, bool as_ctime) {
 }
 
 std::string in_microseconds(uint64_t ns) {
-  return fmt::format("{}.{:06}", ns / kNsPerSecond, ns % kNsPerSecond / 1000);
+  return fmt::format("{}.{:06}", ns / kSecond, ns % kSecond / 1000);
 }
 
 void append_line(std::string& out, std::string_view label, std::string_view text) {
@@ -170,9 +169,9 @@ void append_clock_data(std::string& out, const recording::ClockData& clock) {
   if (name.empty()) name = "(not found)";
   append(out, "# clockid: {} ({})\n", name, clock.clockid);
   append(out, "# reference time: {}.{:06} = {} (TOD) = {}.{:09} ({})\n",
-         local_time(static_cast<time_t>(clock.wall_clock_ns / kNsPerSecond), false),
-         clock.wall_clock_ns % kNsPerSecond / 1000, in_microseconds(clock.wall_clock_ns),
-         clock.clock_ns / kNsPerSecond, clock.clock_ns % kNsPerSecond, name);
+         local_time(static_cast<time_t>(clock.wall_clock_ns / kSecond), false),
+         clock.wall_clock_ns % kSecond / 1000, in_microseconds(clock.wall_clock_ns), clock.clock_ns / kSecond,
+         clock.clock_ns % kSecond, name);
 }
 
 void append_hybrid_nodes(std::string& out, const Features& features) {

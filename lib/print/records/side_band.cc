@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/messages.h"
+#include "base/seconds.h"
 #include "print/records/spelling.h"
 
 namespace ptscript::print {
@@ -178,7 +179,7 @@ void append_auxtrace_error(std::string& out, const AuxtraceError& error) {
   if (error.time == 0) {
     out += '0';
   } else {
-    append(out, "{}.{:09}", error.time / 1'000'000'000, error.time % 1'000'000'000);
+    append(out, "{}.{:09}", error.time / kSecond, error.time % kSecond);
   }
   if (error.machine_pid != 0) append(out, " machine_pid {} vcpu {}", error.machine_pid, error.vcpu);
   append(out, " cpu {} pid {} tid {} ip {} code {}: {}\n", error.cpu, error.pid, error.tid,
