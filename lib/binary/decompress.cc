@@ -1,12 +1,12 @@
 #include "binary/decompress.h"
 
-#define ZLIB_CONST
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -35,18 +35,17 @@ std::optional<size_t> unpack_xz(Bytes packed, std::span<uint8_t> into) {
   return {};
 }
 
-std::optional<size_t> unpack_gzip(Bytes packed, std::span<uint8_t> into) {
-  z_stream stream{.next_in = packed.data(),
-                  .avail_in = static_cast<uInt>(packed.size()),
-                  .next_out = into.data(),
-                  .avail_out = static_cast<uInt>(into.size())};
-  constexpr int kGzipHeader = 16;
-  inflateInit2(&stream, MAX_WBITS + kGzipHeader);
-  const int status = inflate(&stream, Z_FINISH);
-  inflateEnd(&stream);
-  if (status == Z_STREAM_END) return stream.total_out;
-  if (stream.avail_out != 0) fail("its gzip data is damaged");
-  return {};
+template <auto kDecompress>
+std::optional<size_t> inflate(Bytes packed, std::span<uint8_t> into) {
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!inflater) throw std::bad_alloc();
+  size_t size = 0;
+  const libdeflate_result result =
+      kDecompress(inflater.get(), packed.data(), packed.size(), into.data(), into.size(), &size);
+  if (result == LIBDEFLATE_INSUFFICIENT_SPACE) return {};
+  if (result != LIBDEFLATE_SUCCESS) fail("its deflated data is damaged");
+  return size;
 }
 
 std::optional<size_t> unpack_zstd(Bytes packed, std::span<uint8_t> into) {
@@ -62,7 +61,7 @@ struct Format {
 };
 constexpr Format kFormats[] = {
     {"\xfd\x37\x7a\x58", unpack_xz},
-    {"\x1f\x8b\x08", unpack_gzip},
+    {"\x1f\x8b\x08", inflate<libdeflate_gzip_decompress>},
     {"\x28\xb5\x2f\xfd", unpack_zstd},
 };
 
@@ -91,6 +90,18 @@ std::vector<uint8_t> decompress(Bytes packed) {
     if (room >= kLargest) fail("it unpacks to more than 1 GiB");
     if (room >= most) fail("it unpacks to more than {} times its size", kMostRatio);
   }
+}
+
+// libelf would do this with zlib, which takes three times as long, and version 0.188 does not know zstd.
+std::vector<uint8_t> decompress_section(Bytes packed, uint32_t type, uint64_t size) {
+  constexpr uint32_t kZlib = 1, kZstd = 2;
+  if (type != kZlib && type != kZstd) fail("a section is compressed in no known format");
+  if (size > std::max(kMostRatio * packed.size(), kAllowance))
+    fail("a section unpacks to more than {} times its size", kMostRatio);
+  std::vector<uint8_t> bytes(size);
+  if ((type == kZlib ? inflate<libdeflate_zlib_decompress> : unpack_zstd)(packed, bytes) != size)
+    fail("a compressed section is not of the size that it claims");
+  return bytes;
 }
 
 }  // namespace ptscript::binary

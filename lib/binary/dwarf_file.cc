@@ -106,6 +106,14 @@ std::unique_ptr<const ElfFile> shared_debug_file_of(const ElfFile& file, const F
 
 DwarfFile::Handle DwarfFile::begin(const ElfFile& file, const ElfReader& reader) {
   hide_unused_sections(file, reader);
+  for (const Section& section : file.sections()) {
+    GElf_Shdr header;
+    if (section.name.starts_with(".debug_") &&
+        gelf_getshdr(elf_getscn(reader.elf(), section.index), &header) != nullptr &&
+        header.sh_type == SHT_PROGBITS && (header.sh_flags & SHF_COMPRESSED) != 0) {
+      reader.data(section.index);
+    }
+  }
   Handle dwarf(dwarf_begin_elf(reader.elf(), DWARF_C_READ, nullptr), dwarf_end);
   if (dwarf == nullptr) fail("{}", dwarf_errmsg(-1));
   // libdw 0.188 reads past a section of strings whose last has no end.

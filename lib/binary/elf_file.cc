@@ -55,11 +55,39 @@ ElfReader::ElfReader(const Contents& contents) {
   if (elf_ == nullptr) fail_in_libelf();
 }
 
+// From then on, libelf and libdw take the section for a plain one. libelf frees only its own buffers.
+void ElfReader::unpack(Elf_Scn* section, GElf_Shdr header) const {
+  GElf_Chdr packing;
+  if (gelf_getchdr(section, &packing) == nullptr) fail_in_libelf();
+  Elf_Data* const data = elf_getdata(section, nullptr);
+  Elf_Data* const raw = elf_rawdata(section, nullptr);
+  if (data == nullptr || raw == nullptr) fail_in_libelf();
+  const Bytes packed = Bytes(static_cast<const uint8_t*>(raw->d_buf), raw->d_size)
+                           .subspan(gelf_fsize(elf_, ELF_T_CHDR, 1, EV_CURRENT));
+  std::vector<uint8_t>& bytes =
+      unpacked_.emplace_back(decompress_section(packed, packing.ch_type, packing.ch_size));
+  for (Elf_Data* view : {data, raw}) {
+    view->d_buf = bytes.data();
+    view->d_size = bytes.size();
+    view->d_type = ELF_T_BYTE;
+  }
+  header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
+  header.sh_size = bytes.size();
+  gelf_update_shdr(section, &header);
+}
+
 Elf_Data* ElfReader::data(size_t section) const {
   Elf_Scn* handle = elf_getscn(elf_, section);
   GElf_Shdr header;
   if (gelf_getshdr(handle, &header) == nullptr) fail_in_libelf();
-  if ((header.sh_flags & SHF_COMPRESSED) != 0 && elf_compress(handle, 0, 0) < 0) fail_in_libelf();
+  if ((header.sh_flags & SHF_COMPRESSED) != 0) {
+    // A table, such as that of the symbols, must also be converted, which only libelf can do.
+    if (header.sh_type == SHT_PROGBITS) {
+      unpack(handle, header);
+    } else if (elf_compress(handle, 0, 0) < 0) {
+      fail_in_libelf();
+    }
+  }
   Elf_Data* data = elf_getdata(handle, nullptr);
   if (data == nullptr) fail_in_libelf();
   if (data->d_buf == nullptr && data->d_size != 0) fail("section {} has no bytes", section);

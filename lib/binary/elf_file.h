@@ -63,7 +63,10 @@ class ElfReader {
   void close();
 
  private:
+  void unpack(Elf_Scn* section, GElf_Shdr header) const;
+
   std::optional<File> file_;
+  mutable std::vector<std::vector<uint8_t>> unpacked_;
   std::vector<uint8_t> copy_;  // libelf writes to an image in memory
   Elf* elf_ = nullptr;
 };

@@ -6,7 +6,7 @@ binary_uses = [
   dependency('libdw'),
   dependency('liblzma'),
   dependency('libzstd'),
-  dependency('zlib'),
+  dependency('libdeflate'),
   dependency('dl'),
   cxx.find_library('iberty', has_headers: 'libiberty/demangle.h'),
   # Headers alone: libdebuginfod is loaded when it is needed.

@@ -230,7 +230,8 @@ TEST_CASE("Source lines come with their inline frames") {
   const std::string build = GENERATE(
       as<std::string>(), "gcc -gdwarf-4 $F", "gcc -gdwarf-5 $F", "clang -gdwarf-4 $F",
       "clang -gdwarf-5 -fuse-ld=lld $F", "gcc -g -gz=zlib $F", "gcc -g -gz=zlib-gnu $F",
-      "gcc -gdwarf-4 -gsplit-dwarf $F", "gcc -gdwarf-5 -gsplit-dwarf $F",
+      "gcc -g -Wl,--compress-debug-sections=zstd $F", "gcc -gdwarf-4 -gsplit-dwarf $F",
+      "gcc -gdwarf-5 -gsplit-dwarf $F",
       "gcc -g $F; cp a.so b.so; dwz -m shared.debug a.so b.so; readelf -S a.so | grep debugaltlink",
       "gcc -g $F; objcopy --only-keep-debug a.so a.debug; objcopy -g --add-gnu-debuglink=a.debug a.so");
   CAPTURE(build);
