@@ -1,5 +1,7 @@
 #include "true_flow.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <iterator>
 
