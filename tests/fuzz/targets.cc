@@ -24,7 +24,10 @@ const Target* chosen = nullptr;
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): libFuzzer chooses the names.
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier): the run-times choose the names.
+// The library loses a token when a format calls a function that it does not know.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libtraceevent.so"; }
+
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   const char* name = std::getenv("PTSCRIPT_FUZZ");
   chosen = std::ranges::find(kTargets, name != nullptr ? name : "", &Target::name);
@@ -37,4 +40,4 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   chosen->run(Input({data, size}));
   return 0;
 }
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
