@@ -99,10 +99,10 @@ def compile_program(name, *flags, source=None):
 
 
 def capture(*command):
-    """Runs a command under QEMU."""
+    """Runs a command under QEMU. The loader reads the environment, so a fixed one keeps the flow the same."""
 
     def make(folder):
-        output_of(PTSIM, "capture", "--stacks", folder / "capture", *command)
+        output_of(PTSIM, "capture", "--stacks", folder / "capture", *command, env={"PATH": "/usr/bin:/bin"})
 
     return once(("capture", command), make) / "capture"
 

@@ -65,15 +65,18 @@ class FlowTest(PerfAgrees):
         for tid, branches in truth.items():
             self.assert_same(branches, printed[tid])
 
-    def assert_nothing_false(self, truth, printed, at_least):
-        """What is printed is part of the truth, in its order, and not the whole of it."""
+    def assert_nothing_false(self, printed, captured, *options, at_least):
+        """What is printed is part of what was traced, in its order, and not all that ran."""
+        truth = true_branches(captured, *options)
         for tid, branches in printed.items():
             rest = iter(truth[tid])
             for index, branch in enumerate(branches):
                 self.assertTrue(branch in rest, f"branch {index} of thread {tid} never ran: {branch}")
-        share = sum(map(len, printed.values())) / sum(map(len, truth.values()))
-        self.assertGreater(share, at_least)
-        self.assertLess(share, 1)
+        count, traced, ran = (
+            sum(map(len, each.values())) for each in (printed, truth, true_branches(captured))
+        )
+        self.assertGreater(count, at_least * traced)
+        self.assertLess(count, ran)
 
 
 class WholeFlow(FlowTest):
@@ -122,22 +125,22 @@ class NoFalseBranch(FlowTest):
         copy.parent.mkdir(parents=True)
         shutil.copy(program, copy)
         printed = printed_branches(encode(detours()), "--symfs", symfs)
-        self.assert_nothing_false(true_branches(detours()), printed, at_least=0.02)
+        self.assert_nothing_false(printed, detours(), at_least=0.02)
 
     @perf_differs("perf reads across the gap")
     def test_lost_data(self):
         options = ("--chunk=32768", "--lose-every=3")
         printed = printed_branches(encode(tangle(), *options))
-        self.assert_nothing_false(true_branches(tangle(), *options), printed, at_least=0.5)
+        self.assert_nothing_false(printed, tangle(), *options, at_least=0.5)
 
     def test_overflows(self):
         printed = printed_branches(encode(detours(), "--overflow-every=500"))
-        self.assert_nothing_false(true_branches(detours(), "--overflow-every=500"), printed, at_least=0.99)
+        self.assert_nothing_false(printed, detours(), "--overflow-every=500", at_least=0.99)
 
     def test_snapshot_that_starts_in_a_packet(self):
         options = ("--snapshot=6001", "--psb_period=0")
         printed = printed_branches(encode(detours(), *options))
-        self.assert_nothing_false(true_branches(detours(), *options), printed, at_least=0.2)
+        self.assert_nothing_false(printed, detours(), *options, at_least=0.2)
 
 
 class SecondOpinion(FlowTest):
