@@ -11,6 +11,8 @@ constexpr size_t kPageLines = 4096;
 constexpr size_t kPagesPerWorker = 3;
 // When few samples are selected, a page must still not hold on to the whole trace.
 constexpr size_t kMaxKeptSteps = 1 << 18;
+// However few steps a batch has, it holds a mapping, and a process may have only 65,530 of those.
+constexpr size_t kLeastKeptSteps = 1 << 12;
 
 }  // namespace
 
@@ -35,7 +37,7 @@ void Press::keep(const std::shared_ptr<const samples::Flow>& flow) {
   const samples::Flow* earlier = std::exchange(kept_[flow->stream], flow.get());
   if (earlier == flow.get()) return;
   page_->keep(flow);
-  if (earlier != nullptr) kept_steps_ += earlier->batch->steps.size();
+  if (earlier != nullptr) kept_steps_ += std::max(earlier->batch->steps.size(), kLeastKeptSteps);
 }
 
 void Press::add(samples::Run run, const std::shared_ptr<const samples::Flow>& flow) {
