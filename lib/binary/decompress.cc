@@ -92,7 +92,7 @@ std::vector<uint8_t> decompress(Bytes packed) {
   }
 }
 
-// libelf would do this with zlib, which takes three times as long, and version 0.188 does not know zstd.
+// libelf would do this with zlib, which is slower, and version 0.188 does not know zstd.
 std::vector<uint8_t> decompress_section(Bytes packed, uint32_t type, uint64_t size) {
   constexpr uint32_t kZlib = 1, kZstd = 2;
   if (type != kZlib && type != kZstd) fail("a section is compressed in no known format");
