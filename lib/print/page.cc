@@ -31,26 +31,28 @@ struct Lines {
 #if defined(__x86_64__) && !defined(PTSCRIPT_SANITIZED)
 [[gnu::target_clones("avx2", "default")]]
 #endif
-void format_run(const samples::Synthesizer& synthesizer, const samples::Run& run, Lines lines) {
-  synthesizer.expand(run, lines);
+void format_runs(const samples::Synthesizer& synthesizer, samples::Runs runs, Lines lines) {
+  synthesizer.expand(runs, lines);
 }
 
 }  // namespace
 
-void Page::add(const samples::Run& run, unsigned density) {
-  sixteenths_ += size_t{run.end - run.begin} * density;
-  if (!items_.empty() && items_.back().context == run.context && items_.back().end == run.begin) {
-    items_.back().end = run.end;
-  } else {
-    items_.push_back(run);
-    sixteenths_ += 4;
-  }
+inline void Page::extend(Item::Kind kind, size_t count, const trace::Context* context) {
+  if (items_.empty() || items_.back().kind != kind || items_.back().context != context)
+    items_.push_back({kind, 0, context});
+  items_.back().count += count;
+}
+
+void Page::add(samples::Runs runs, size_t weight) {
+  if (runs.empty()) return;
+  extend(Item::kRuns, runs.size());
+  runs_.insert(runs_.end(), runs.begin(), runs.end());
+  sixteenths_ += weight;
 }
 
 void Page::add(const samples::Sample& sample) {
   if (sample.record != nullptr) return add_recorded(sample);
-  if (items_.empty() || items_.back().context != nullptr || items_.back().end == 0) items_.emplace_back();
-  items_.back().end++;
+  extend(Item::kSamples, 1);
   auto& [kept, past] = samples_.emplace_back(sample, *sample.past);
   const auto [callchain, last_branches] = std::pair(sample.past->callchain, sample.past->last_branches);
   if (!callchain.empty()) past.callchain = copy(callchain);
@@ -61,9 +63,7 @@ void Page::add(const samples::Sample& sample) {
 }
 
 void Page::add_recorded(const samples::Sample& sample) {
-  const trace::Context* const context = copy(*sample.context);
-  if (items_.empty() || items_.back().context != context) items_.push_back({.context = context});
-  items_.back().end++;
+  extend(Item::kRecorded, 1, copy(*sample.context));
   samples::Past* past = nullptr;
   if (sample.past->has_more_than_time()) {
     past = std::pmr::polymorphic_allocator<>(&memory_).new_object<samples::Past>(*sample.past);
@@ -79,18 +79,18 @@ void Page::add_recorded(const samples::Sample& sample) {
 
 void Page::add(std::string_view text) {
   if (text.empty()) return;
-  items_.push_back({.begin = static_cast<uint32_t>(text.size())});
+  extend(Item::kBytes, text.size());
   text_ += text;
   sixteenths_ += text.size() / 8;
 }
 
 void Page::add(Task task, size_t lines) {
-  items_.emplace_back();
+  extend(Item::kTasks, 1);
   tasks_.push_back(std::move(task));
   sixteenths_ += 16 * lines;
 }
 
-void Page::keep(const std::shared_ptr<const samples::Flow>& flow) { flows_.push_back(flow); }
+void Page::keep(std::shared_ptr<const samples::Flow> flow) { flows_.push_back(std::move(flow)); }
 
 template <class T>
 std::span<const T> Page::copy(std::span<const T> items) {
@@ -106,34 +106,45 @@ const trace::Context* Page::copy(const trace::Context& context) {
   return context_;
 }
 
+void Page::print_samples(size_t begin, size_t end, Printer& printer) {
+  for (auto next = samples_.begin() + begin; next != samples_.begin() + end; ++next) {
+    if (samples_.end() - next > 2 * kPrefetchDistance) {
+      prefetch(&next[2 * kPrefetchDistance]);
+      __builtin_prefetch(&next[kPrefetchDistance].first.site->image);
+      __builtin_prefetch(&next[kPrefetchDistance].first.target->known_symbol);
+    }
+    next->first.past = &next->second;
+    printer.print(next->first);
+  }
+}
+
 void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer* synthesizer,
                   const samples::Selection& selection) {
-  printer.begin(out);
-  auto next_sample = samples_.begin();
-  auto next_task = tasks_.begin();
-  std::string_view text = text_;
-  for (const Item& item : items_) {
-    if (item.flow == nullptr && item.context != nullptr) {
-      recorded_.print(item.end, *item.context, printer);
-    } else if (item.flow == nullptr && item.begin == 0 && item.end == 0) {
-      (*next_task++)(printer);
-    } else if (item.flow == nullptr) {
-      out.append(text.substr(0, item.begin));
-      text.remove_prefix(item.begin);
-      for (const auto end = next_sample + item.end; next_sample != end; ++next_sample) {
-        if (samples_.end() - next_sample > 2 * kPrefetchDistance) {
-          prefetch(&next_sample[2 * kPrefetchDistance]);
-          __builtin_prefetch(&next_sample[kPrefetchDistance].first.site->image);
-          __builtin_prefetch(&next_sample[kPrefetchDistance].first.target->known_symbol);
-        }
-        next_sample->first.past = &next_sample->second;
-        printer.print(next_sample->first);
-      }
-    } else {
-      format_run(*synthesizer, item, {printer, selection.judges_places() ? &selection : nullptr});
+  printer.begin(out, synthesizer != nullptr && synthesizer->is_restless());
+  std::array<size_t, Item::kTasks + 1> done{};
+  for (const auto [kind, count, context] : items_) {
+    const size_t first = std::exchange(done[kind], done[kind] + count);
+    switch (kind) {
+      case Item::kRuns:
+        format_runs(*synthesizer, {&runs_[first], count},
+                    {printer, selection.judges_places() ? &selection : nullptr});
+        break;
+      case Item::kSamples:
+        print_samples(first, first + count, printer);
+        break;
+      case Item::kRecorded:
+        recorded_.print(count, *context, printer);
+        break;
+      case Item::kBytes:
+        out.append({&text_[first], count});
+        break;
+      case Item::kTasks:
+        for (const Task& task : std::span(&tasks_[first], count)) task(printer);
+        break;
     }
   }
   items_.clear();
+  runs_.clear();
   samples_.clear();
   recorded_.clear();
   text_.clear();

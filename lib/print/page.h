@@ -20,13 +20,17 @@ class Page {
   // It prints lines of its own finding.
   using Task = std::function<void(Printer&)>;
 
-  void add(const samples::Run& run, unsigned density);
+  void add(samples::Runs runs, size_t weight);
   void add(const samples::Sample& sample);
   void add(std::string_view text);
   void add(Task task, size_t lines);
-  void keep(const std::shared_ptr<const samples::Flow>& flow);
+  void keep(std::shared_ptr<const samples::Flow> flow);
 
-  // In sixteenths of a line. In a deep recursion one line can be as long as a page of others.
+  // In sixteenths of a line.
+  static size_t weight_of(const samples::Run& run, unsigned density) {
+    return size_t{run.end - run.begin} * density + 2;
+  }
+  // In a deep recursion one line can be as long as a page of others.
   static unsigned weight_of_indent(uint32_t width) { return width / 1024 * 64; }
   // About how many lines it has.
   size_t lines() const { return sixteenths_ / 16; }
@@ -37,16 +41,23 @@ class Page {
               const samples::Selection& selection);
 
  private:
-  // A run or, if it has no flow, the next `end` samples or the next `begin` bytes of text. The samples are
-  // recorded ones if it has their context. With none of these, it is the next task.
-  using Item = samples::Run;
+  // The next so many of one kind.
+  struct Item {
+    enum Kind : uint8_t { kRuns, kSamples, kRecorded, kBytes, kTasks };
+    Kind kind;
+    size_t count;
+    const trace::Context* context;  // of recorded samples
+  };
 
+  void extend(Item::Kind kind, size_t count, const trace::Context* context = nullptr);
+  void print_samples(size_t begin, size_t end, Printer& printer);
   template <class T>
   std::span<const T> copy(std::span<const T> items);
   const trace::Context* copy(const trace::Context& context);
   void add_recorded(const samples::Sample& sample);
 
   std::vector<Item> items_;
+  std::vector<samples::Run> runs_;
   std::vector<std::pair<samples::Sample, samples::Past>> samples_;
   std::string text_;
   std::vector<Task> tasks_;

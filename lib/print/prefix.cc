@@ -12,6 +12,8 @@ namespace {
 
 using recording::RecordType;
 
+constexpr uint64_t kMicrosecond = 1000;
+
 // The CPU mode is a number, which perf tests as if it were bits.
 std::string misc_letters(uint16_t misc, RecordType type) {
   namespace bit = recording::misc;
@@ -83,6 +85,24 @@ void append_heading(std::string& out, const Heading& heading, const Layout& layo
   }
 }
 
+constinit const std::array<Prefix::Digits, 1024> Prefix::kNanoseconds = [] {
+  std::array<Digits, 1024> all{};
+  const auto digit = [](size_t value) { return static_cast<char>('0' + value % 10); };
+  for (size_t i = 0; i < all.size(); i++) all[i] = {digit(i / 100), digit(i / 10), digit(i), ':'};
+  return all;
+}();
+
+bool Prefix::mend(uint64_t time, uint64_t period) {
+  if (!mendable_ || (period != period_ && !mend_period(period))) return false;
+  if (microseconds_end_ == 0 || time - start_ < span_) return true;
+  if (time - second_ >= kSecond) return false;
+  const uint64_t microseconds = (time - second_) / kMicrosecond;
+  const uint64_t digits = eight_digits(microseconds) >> 16;
+  std::memcpy(&text_[microseconds_end_ - 6], &digits, 6);
+  start_ = second_ + microseconds * kMicrosecond;
+  return true;
+}
+
 // When an event is sampled at a frequency, its period changes all the time.
 bool Prefix::mend_period(uint64_t period) {
   constexpr size_t kWidth = 10;
@@ -106,19 +126,21 @@ void Prefix::build(const Layout& layout, const trace::Context& context, uint16_t
   tid_ = context.thread.tid;
   cpu_ = context.cpu;
   misc_ = misc;
+  const bool has_time = layout.fields.has(Field::kTime);
   mendable_ = !layout.fields.has(Field::kTod);
-  nanoseconds_ = layout.style.nanoseconds;
   second_ = shown_time - shown_time % kSecond;
-  microsecond_ = shown_time % kSecond / 1000;
+  start_ = mendable_ ? shown_time - shown_time % kMicrosecond : shown_time;
+  span_ = !mendable_ ? 1 : has_time ? kMicrosecond : ~uint64_t{0};
   period_ = period;
 
   text_.clear();
   append_heading(text_, {&context.thread, pid_, tid_, cpu_, time, shown_time, misc}, layout);
-  time_end_ = layout.fields.has(Field::kTime) ? text_.size() - 2 : 0;
+  microseconds_end_ = has_time ? text_.size() - (layout.style.nanoseconds ? 5 : 2) : 0;
   if (layout.fields.has(Field::kPeriod)) append(text_, "{:10} ", period);
   period_end_ = layout.fields.has(Field::kPeriod) ? text_.size() - 1 : 0;
   text_ += layout.event;
   size_ = text_.size();
+  nanoseconds_at_ = mendable_ && has_time && layout.style.nanoseconds ? microseconds_end_ : size_;
   text_.resize(size_ + kSlack);
 }
 

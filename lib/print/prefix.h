@@ -26,11 +26,14 @@ struct Heading {
 void append_heading(std::string& out, const Heading& heading, const Layout& layout);
 
 // The start of a sample's line, up to its flags. From one line to the next it is the same, or differs only
-// in the last digits of the time, so it is kept and mended.
+// in the last digits of the time, so it is kept for a microsecond and then mended. Each line has its own
+// nanoseconds written over its copy.
 class Prefix {
  public:
   // It can be read this far past its end.
   static constexpr size_t kSlack = 128;
+
+  using Digits = std::array<char, 4>;
 
   const char* data() const { return text_.data(); }
   size_t size() const { return size_; }
@@ -42,41 +45,36 @@ class Prefix {
   void build(const Layout& layout, const trace::Context& context, uint16_t misc, uint64_t time,
              uint64_t shown_time, uint64_t period);
   // Returns false if it must be built anew.
-  [[gnu::always_inline]] bool update(uint64_t time, uint64_t period) {
-    const uint64_t fraction = time - second_;
-    if (!mendable_ || (period != period_ && !mend_period(period))) return false;
-    if (time_end_ == 0) return true;
-    if (fraction >= kSecond) return false;
-    char* const end = &text_[time_end_];
-    if (nanoseconds_) {
-      end[-9] = static_cast<char>('0' + fraction / 100'000'000);
-      const uint64_t digits = eight_digits(fraction % 100'000'000);
-      std::memcpy(end - 8, &digits, 8);
-    } else if (std::exchange(microsecond_, fraction / 1000) != fraction / 1000) {
-      const uint64_t digits = eight_digits(microsecond_) >> 16 | uint64_t{':' | ' ' << 8} << 48;
-      std::memcpy(end - 6, &digits, 8);
-    }
-    return true;
+  bool mend(uint64_t time, uint64_t period);
+  bool fits(const Layout* layout, uint64_t time, uint64_t period) const {
+    return layout == layout_ && time - start_ < span_ && period == period_;
   }
+  // For a time that fits, what to write over a copy, and where. If they are not shown, that is just past its
+  // end.
+  Digits nanoseconds(uint64_t time) const { return kNanoseconds[(time - start_) % kNanoseconds.size()]; }
+  size_t nanoseconds_at() const { return nanoseconds_at_; }
 
  private:
+  static const std::array<Digits, 1024> kNanoseconds;  // each with the colon that follows
+
   bool mend_period(uint64_t period);
 
   std::string text_;
-  size_t size_ = 0;
+  uint32_t size_ = 0;
+  uint32_t nanoseconds_at_ = 0;
   const Layout* layout_ = nullptr;
+  uint64_t start_ = 0;  // of the times that it fits
+  uint64_t span_ = 0;
+  uint64_t period_ = 0;
   const char* comm_ = nullptr;
   int32_t pid_ = 0;
   int32_t tid_ = 0;
   int32_t cpu_ = 0;
   uint16_t misc_ = 0;
   bool mendable_ = false;
-  bool nanoseconds_ = false;
-  size_t time_end_ = 0;  // just after its last digit; 0 if there is no time
-  uint64_t second_ = 0;  // the start of the one that is shown
-  uint64_t microsecond_ = 0;
-  uint64_t period_ = 0;
-  size_t period_end_ = 0;  // as for the time
+  uint32_t microseconds_end_ = 0;  // just after their last digit; 0 if there is no time
+  uint32_t period_end_ = 0;        // likewise
+  uint64_t second_ = 0;            // the start of the one that is shown
 };
 
 }  // namespace ptscript::print

@@ -32,30 +32,58 @@ Press::~Press() {
   }
 }
 
-void Press::keep(const std::shared_ptr<const samples::Flow>& flow) {
-  if (flow->stream >= kept_.size()) kept_.resize(flow->stream + 1);
-  const samples::Flow* earlier = std::exchange(kept_[flow->stream], flow.get());
-  if (earlier == flow.get()) return;
-  page_->keep(flow);
+inline void Press::keep(const samples::Flow& flow) {
+  if (flow.stream >= kept_.size()) kept_.resize(flow.stream + 1);
+  const samples::Flow* earlier = kept_[flow.stream];
+  if (earlier == &flow) [[likely]]
+    return;
+  kept_[flow.stream] = &flow;
+  page_->keep(flow.shared_from_this());
   if (earlier != nullptr) kept_steps_ += std::max(earlier->batch->steps.size(), kLeastKeptSteps);
 }
 
-void Press::add(samples::Run run, const std::shared_ptr<const samples::Flow>& flow) {
+void Press::add(samples::Runs runs, uint32_t widest_indent) {
   if (!printing_) return;
-  unsigned density = selection_.judges_places() ? 2 : synthesizer_->density();
-  density += Page::weight_of_indent(flow->widest_indent);
-  for (const uint32_t end = run.end; run.begin != end; run.begin = run.end) {
+  if (selection_.judges_contexts()) {
+    selected_.clear();
+    std::ranges::copy_if(runs, std::back_inserter(selected_), [&](const samples::Run& run) {
+      return is_selected_.of(run, [&] { return selection_.allows(*run.context); });
+    });
+    runs = selected_;
+  }
+  add_selected(runs, (selection_.judges_places() ? 2 : synthesizer_->density()) +
+                         Page::weight_of_indent(widest_indent));
+}
+
+void Press::add_selected(samples::Runs runs, unsigned density) {
+  while (!runs.empty()) {
+    // Whole runs, as long as they fit.
     const size_t room = (page_lines_ - page_->lines()) * 16;
-    run.end = size_t{end - run.begin} * density <= room ? end : run.begin + room / density + 1;
-    keep(flow);
-    page_->add(run, density);
+    size_t count = 0, weight = 0;
+    for (; count != runs.size(); count++) {
+      const size_t more = Page::weight_of(runs[count], density);
+      if (weight + more >= room) break;
+      weight += more;
+      keep(*runs[count].flow);
+    }
+    page_->add(runs.first(count), weight);
     turn_if_full();
+    if (count == runs.size()) return;
+
+    samples::Run part = runs[count];
+    for (const uint32_t end = part.end; part.begin != end; part.begin = part.end) {
+      part.end = std::min<size_t>(end, part.begin + (page_lines_ - page_->lines()) * 16 / density + 1);
+      keep(*part.flow);
+      page_->add({&part, 1}, Page::weight_of(part, density));
+      turn_if_full();
+    }
+    runs = runs.subspan(count + 1);
   }
 }
 
-void Press::add(const samples::Sample& sample, const std::shared_ptr<const samples::Flow>& flow) {
+void Press::add(const samples::Sample& sample, const samples::Flow* flow) {
   if (!printing_) return;
-  if (flow && sample.event != nullptr) keep(flow);
+  if (flow != nullptr && sample.event != nullptr) keep(*flow);
   page_->add(sample);
   turn_if_full();
 }

@@ -20,9 +20,10 @@ class Press {
   Press& operator=(const Press&) = delete;
   ~Press();
 
-  void add(samples::Run run, const std::shared_ptr<const samples::Flow>& flow);
+  // It leaves out those of threads that are not selected.
+  void add(samples::Runs runs, uint32_t widest_indent);
   // `flow` is the one that the sample was made from, or null.
-  void add(const samples::Sample& sample, const std::shared_ptr<const samples::Flow>& flow);
+  void add(const samples::Sample& sample, const samples::Flow* flow);
   void add(std::string_view text);
   void add(Page::Task task, size_t lines);
   // While it is off, what is added is dropped.
@@ -37,7 +38,8 @@ class Press {
     std::future<void> done;
   };
 
-  void keep(const std::shared_ptr<const samples::Flow>& flow);
+  void add_selected(samples::Runs runs, unsigned density);
+  void keep(const samples::Flow& flow);
   void turn_if_full();
   void turn_page();
   void write_oldest();
@@ -52,6 +54,8 @@ class Press {
   std::shared_ptr<Page> page_ = pages_.take();
   std::vector<const samples::Flow*> kept_;  // by stream: the last that the page holds
   size_t kept_steps_ = 0;
+  samples::ByContext<bool> is_selected_;
+  std::vector<samples::Run> selected_;
   size_t page_lines_;
   size_t full_page_lines_;
   bool printing_ = true;

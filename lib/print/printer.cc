@@ -29,15 +29,18 @@ void Printer::select_prefix(const samples::Sample& sample) {
              bit(layout_->shows_target, kTarget) | bit(has(Slot::kLead) || layout_->shows_callchain, kLead) |
              bit(has(Slot::kMiddle), kMiddle) | bit(has(Slot::kTail), kTail) | bit(has(Slot::kBelow), kBelow);
   }
-  context_ = sample.context;
-  time_ = sample.time;
-  period_ = sample.period;
+  const trace::Context& context = *sample.context;
   const uint16_t misc = misc_of(sample, *layout_);
-  const uint64_t shown_time = sample.past != nullptr ? sample.past->shown_time : time_;
-  prefix_ = &prefixes_[(context_->cpu * 4U + context_->thread.tid * 37U + source_->index) % prefixes_.size()];
-  if (!prefix_->is_for(*layout_, *context_, misc) || !prefix_->update(shown_time, period_)) {
-    prefix_->build(*layout_, *context_, misc, time_, shown_time, period_);
-  }
+  const uint64_t shown_time = sample.past != nullptr ? sample.past->shown_time : sample.time;
+  const size_t slot = prefix_slot(sample);
+  Prefix& prefix = prefixes_[slot];
+  if (!prefix.is_for(*layout_, context, misc) || !prefix.mend(shown_time, sample.period))
+    prefix.build(*layout_, context, misc, sample.time, shown_time, sample.period);
+  use_prefix(prefix, sample, shown_time);
+  // A recorded sample's prefix, or one with another time than its own, is not for the next line to find.
+  const bool is_plain = sample.record == nullptr && shown_time == sample.time;
+  prefix_contexts_[slot] = is_plain ? &context : nullptr;
+  if (!is_plain) context_ = nullptr;
 }
 
 void Printer::write_any_line(const samples::Sample& sample) { write_line(shape_, sample); }

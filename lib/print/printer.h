@@ -22,9 +22,13 @@ class Printer {
  public:
   explicit Printer(const std::vector<Layout>& layouts) : layouts_(layouts) {}
 
-  void begin(TextBuffer& out) {
+  // `is_restless`: the time or the thread changes every few lines.
+  void begin(TextBuffer& out, bool is_restless = false) {
     out_ = &out;
-    context_ = nullptr;  // a batch may have been used again
+    is_restless_ = is_restless;
+    // A batch may have been used again.
+    context_ = nullptr;
+    prefix_contexts_.fill(nullptr);
   }
 
   // A line waits mostly for memory: for its two Sites, and then for their text. This asks for both early, if
@@ -40,12 +44,17 @@ class Printer {
   }
 
   [[gnu::always_inline]] void print(const samples::Sample& sample) {
-    if (sample.source != source_ || sample.context != context_ || sample.record != nullptr) [[unlikely]] {
+    if (sample.source != source_ || sample.record != nullptr ||
+        (sample.past != nullptr && sample.past->shown_time != sample.time)) [[unlikely]] {
       select_prefix(copy_of(sample));
-    } else if (sample.time != time_ || sample.period != period_ || sample.past != nullptr) {
-      time_ = sample.time;
-      period_ = sample.period;
-      if (!prefix_->update(sample.past != nullptr ? sample.past->shown_time : time_, period_)) [[unlikely]] {
+    } else if (is_restless_ || sample.context != context_ || sample.time != time_ ||
+               sample.period != period_) {
+      const size_t slot = prefix_slot(sample);
+      const Prefix& prefix = prefixes_[slot];
+      if (prefix_contexts_[slot] == sample.context && prefix.fits(layout_, sample.time, sample.period))
+          [[likely]] {
+        use_prefix(prefix, sample, sample.time);
+      } else {
         select_prefix(copy_of(sample));
       }
     }
@@ -130,6 +139,7 @@ class Printer {
     std::string text;  // with room to read past its end
   };
 
+  static constexpr size_t kPrefixes = 512;
   static constexpr size_t kStride = 32;
   static constexpr size_t kLeastCopy = 3 * kStride;
   // For flags, addresses, punctuation, and what put() writes past the end.
@@ -147,7 +157,9 @@ class Printer {
     TextBuffer& out = *out_;
 
     char* at = out.claim(prefix.size() + own_size + target_size + kFixedRoom);
-    at = put(at, prefix.data(), prefix.size());
+    put(at, prefix.data(), prefix.size());
+    std::memcpy(at + prefix.nanoseconds_at(), &nanoseconds_, sizeof nanoseconds_);
+    at += prefix.size();
     if (has(kFlags)) at = put_flags(at, sample.flags);
     if (has(kFile)) at = put_file(at, sample.site->image);
     if (has(kFunction)) at = put_function(at, sample, shape, own_size + target_size);
@@ -257,6 +269,21 @@ class Printer {
     return make_text(instruction != nullptr ? instruction->site : no_site_, kInstruction, instruction, ip);
   }
 
+  // Streams that take turns must not share one.
+  [[gnu::always_inline]] static size_t prefix_slot(const samples::Sample& sample) {
+    const trace::Context& context = *sample.context;
+    const uint32_t stream = context.cpu >= 0 ? context.cpu : context.thread.tid;
+    const uint32_t thread = sample.record != nullptr ? context.thread.tid * 36U : 0;
+    return (stream + thread + sample.source->index * 131) % kPrefixes;
+  }
+  [[gnu::always_inline]] void use_prefix(const Prefix& prefix, const samples::Sample& sample,
+                                         uint64_t shown_time) {
+    prefix_ = &prefix;
+    nanoseconds_ = prefix.nanoseconds(shown_time);
+    context_ = sample.context;
+    time_ = shown_time;
+    period_ = sample.period;
+  }
   void select_prefix(const samples::Sample& sample);
   void spell_flags(code::Flags flags);
   void spell_file(FileText& file, const binary::Image* image) const;
@@ -276,13 +303,16 @@ class Printer {
   const trace::Context* context_ = nullptr;
   uint64_t time_ = 0;
   uint64_t period_ = 0;
-  Prefix* prefix_ = nullptr;
+  const Prefix* prefix_ = nullptr;
+  Prefix::Digits nanoseconds_{};
   Shape shape_ = 0;
+  bool is_restless_ = false;
 
   const Layout* layout_ = nullptr;
 
   const std::vector<Layout>& layouts_;
-  std::array<Prefix, 256> prefixes_;
+  std::array<Prefix, kPrefixes> prefixes_;
+  std::array<const trace::Context*, kPrefixes> prefix_contexts_{};  // that each is known to be for
   std::array<FlagsText, 256> flags_;
   std::array<FileText, 256> files_;
   Arena kept_texts_;

@@ -105,16 +105,20 @@ class Script final : samples::Listener, samples::Sequencer::Output {
 
   bool is_filtered_out(int32_t tid) const { return options_.filter && !options_.filter->is_in(tid); }
 
-  void on_run(const samples::Run& whole, const std::shared_ptr<const samples::Flow>& flow) override {
-    const samples::Run run = options_.filter ? options_.filter->clip(whole) : whole;
-    if (run.begin == run.end) return;
-    if (log_) log_->add(run);
-    if (sequencer_.is_needed()) {
-      flow_ = &flow;
-      sequencer_.add(run);
-      if (!sequencer_.only_indents()) return;
+  void on_runs(samples::Runs runs) override {
+    if (!options_.filter && !log_) return add(runs);
+    for (const samples::Run& whole : runs) {
+      const samples::Run run = options_.filter ? options_.filter->clip(whole) : whole;
+      if (run.begin == run.end) continue;
+      if (log_) log_->add(run);
+      add({&run, 1});
     }
-    if (synthesizer_->makes_samples() && options_.selection.allows(*run.context)) press_.add(run, flow);
+  }
+
+  void add(samples::Runs runs) {
+    const uint32_t widest_indent = sequencer_.is_needed() ? sequencer_.add(runs) : 0;
+    if (synthesizer_->makes_samples() && (!sequencer_.is_needed() || sequencer_.only_indents()))
+      press_.add(runs, widest_indent);
   }
 
   void on_sample(const samples::Sample& sample) override {
@@ -128,7 +132,7 @@ class Script final : samples::Listener, samples::Sequencer::Output {
 
   void send(const samples::Sample& sample) {
     if (event_files_) return event_files_->add(sample);
-    press_.add(sample, sample.record == nullptr ? *flow_ : no_flow_);
+    press_.add(sample, sample.record == nullptr ? sequencer_.flow() : nullptr);
   }
 
   void on_error(const recording::AuxtraceError& error) override {
@@ -173,8 +177,6 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   Progress progress_;
   std::optional<EventFiles> event_files_;
   std::optional<DecodeLog> log_;
-  const std::shared_ptr<const samples::Flow> no_flow_;
-  const std::shared_ptr<const samples::Flow>* flow_ = &no_flow_;  // of the run in hand
   RecordedPast recorded_past_;
   samples::Losses losses_;
 };

@@ -24,7 +24,7 @@ trace::Grain grain_for(const ScriptOptions& options, samples::Period period, boo
   if ((itrace.branches && !itrace.calls && !itrace.returns) || itrace.last_branches ||
       itrace.add_last_branches || itrace.log || options.filter)
     return kBranches;
-  return itrace.branches || needs_stacks(options) ? kCalls : kTimes;
+  return itrace.branches || needs_stacks(options) ? kCalls : kEvents;
 }
 
 }  // namespace

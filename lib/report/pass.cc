@@ -25,8 +25,8 @@ class Feeder final : public samples::Listener {
       : tracker_(tracker), gaps_(gaps), losses_(losses), progress_(shows_progress) {}
 
  private:
-  void on_run(const samples::Run& run, const std::shared_ptr<const samples::Flow>& /*flow*/) override {
-    tracker_.add(run);
+  void on_runs(samples::Runs runs) override {
+    for (const samples::Run& run : runs) tracker_.add(run);
   }
   void on_error(const recording::AuxtraceError& error) override {
     gaps_[static_cast<trace::ErrorCode>(error.code)]++;

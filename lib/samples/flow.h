@@ -31,26 +31,21 @@ struct Indent {
 };
 
 // A batch, and what had to be worked out about it in the order of its stream.
-struct Flow {
+struct Flow : std::enable_shared_from_this<Flow> {
   size_t stream = 0;
+  uint64_t number = 0;  // from 1, among those of all streams
   std::shared_ptr<trace::Batch> batch;
   std::vector<Pick> picks;
   std::vector<uint64_t> totals;    // instructions up to the end of each step, where they are needed
   std::vector<CycleCount> cycles;  // the first is at step 0
-  bool first_shows_time = false;   // unit 0 has a sample at a time that the batch before did not show
   // By unit, for the branches that are samples, if Sequencer::only_indents. It fills in each run before any
   // other thread has that.
   mutable std::unique_ptr<Indent[]> indents;
-  mutable uint32_t widest_indent = 0;  // in the last such run
-
-  // Whether a unit waits for its time. An error does not, nor the rest of a unit that has begun to go out.
-  bool waits_at(uint32_t unit) const {
-    return unit == 0 ? first_shows_time : !batch->steps[unit].is(trace::Step::kError);
-  }
 };
 
 // Consecutive units of one flow, all of one thread. A unit is all that has the time of one step: the
-// step's closing instruction, its events and its branch, and then the next step's other instructions.
+// step's closing instruction, its events and its branch, and then the next step's other instructions. Only
+// its first step may have an event.
 struct Run {
   const Flow* flow;
   const trace::Context* context;
@@ -58,6 +53,32 @@ struct Run {
   uint32_t end;
 
   std::span<const trace::Step> steps() const { return flow->batch->steps.subspan(begin, end - begin); }
+};
+
+// With CYC packets the streams take turns every few branches, so runs are handed on many at a time.
+using Runs = std::span<const Run>;
+
+// What a stage has worked out from each stream's context, until the stream has another.
+template <class T>
+class ByContext {
+ public:
+  template <class Make>
+  [[gnu::always_inline]] const T& of(const Run& run, Make make) {
+    if (run.flow->stream >= slots_.size()) [[unlikely]]
+      slots_.resize(run.flow->stream + 1);
+    Slot& slot = slots_[run.flow->stream];
+    if (slot.flow != run.flow->number || slot.context != run.context) [[unlikely]]
+      slot = {run.flow->number, run.context, make()};
+    return slot.value;
+  }
+
+ private:
+  struct Slot {
+    uint64_t flow = 0;
+    const trace::Context* context = nullptr;
+    T value{};
+  };
+  std::vector<Slot> slots_;
 };
 
 }  // namespace ptscript::samples

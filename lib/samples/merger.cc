@@ -1,6 +1,7 @@
 #include "samples/merger.h"
 
 #include <algorithm>
+
 #include "base/messages.h"
 
 namespace ptscript::samples {
@@ -8,10 +9,14 @@ namespace {
 
 using trace::ErrorCode;
 using trace::Step;
+using trace::TimeMark;
 
-// The first of `steps[begin, end)` whose time is at least `time`. Their times do not fall.
-uint32_t first_at(std::span<const Step> steps, uint32_t begin, uint32_t end, uint64_t time) {
-  const auto rest = steps.subspan(begin, end - begin);
+constexpr ptrdiff_t kMarksAhead = 32;  // they may be in a far core's cache
+const TimeMark kPastAll(~uint32_t{0}, ~uint64_t{0});
+
+// The first step of a run, from `begin` on, whose time is at least `time`. Their times do not fall.
+uint32_t first_at(const Run& run, uint32_t begin, uint64_t time) {
+  const std::span<const Step> rest = run.steps().subspan(begin - run.begin);
   return begin + (std::ranges::lower_bound(rest, time, {}, &Step::time) - rest.begin());
 }
 
@@ -80,86 +85,147 @@ void Merger::finish() {
 
 void Merger::start() {
   started_ = true;
+  alarms_ = listener_.alarms();
   lanes_.reserve(trace_->streams().size());
   for (const trace::Stream& stream : trace_->streams()) {
-    Lane& lane = lanes_.emplace_back(Lane{Sampler(*trace_, period_)});
+    Lane& lane = lanes_.emplace_back(Lane{.sampler = Sampler(*trace_, period_)});
     uint64_t time = trace_->timed() ? 0 : trace_->turn_of(stream, stream.segments().front());
     // What comes before a stream's first timestamp has no place in the order, and perf drops it.
-    while (time == 0 && load(stream.index())) {
-      const std::span<const Step> steps = lane.flow->batch->steps;
-      const auto first = std::find_if(steps.begin() + 1, steps.end(), [](const Step& step) {
-        return step.time != 0 && !step.is(Step::kError);
-      });
-      lane.unit = first - steps.begin();
-      if (first != steps.end()) time = first->time;
+    while (time == 0 && load(lane)) {
+      while (lane.mark->tsc == 0) lane.mark++;
+      if (lane.mark->step == kPastAll.step) continue;
+      time = lane.mark->tsc;
+      end_stretch_at(lane, lane.rest.begin = lane.mark->step);
     }
-    if (time != 0) push({time, stream.index()});
+    if (time != 0) heap_.push({time, stream.index()});
   }
 }
 
-bool Merger::load(uint32_t stream) {
-  Lane& lane = lanes_[stream];
+bool Merger::load(Lane& lane) {
+  deliver();
   lane.flow.reset();
-  auto flow = std::make_shared<Flow>(Flow{.stream = stream, .batch = decoder_->next(stream)});
+  const auto flow = std::make_shared<Flow>();
+  flow->stream = &lane - lanes_.data();
+  flow->number = ++flow_count_;
+  flow->batch = decoder_->next(flow->stream);
   listener_.on_progress(decoder_->progress(), decoder_->total());
   if (!flow->batch) return false;
   lane.sampler.prepare(*flow);
-  lane.flow = std::move(flow);
-  lane.unit = lane.event = lane.context = lane.time = 0;
+  flow->batch->times.push_back(kPastAll);
+  lane.flow = flow;
+  lane.rest = {flow.get(), flow->batch->contexts.data(), 0, 0};
+  lane.mark = flow->batch->times.data();
+  lane.event = 0;
+  end_stretch_at(lane, 0);
   return true;
+}
+
+// As advance, if `limit` is at most `lane.latest`. A turn is mostly short, and of a length that no processor
+// could predict.
+[[gnu::always_inline]] inline uint64_t Merger::advance_in_stretch(Lane& lane, uint64_t limit, Run*& out) {
+  const TimeMark* mark = lane.mark;
+  for (int i = 0; i < 3; i++) mark += mark->tsc < limit ? 1 : 0;
+  while (mark->tsc < limit) mark++;
+  __builtin_prefetch(mark + kMarksAhead);
+  lane.mark = mark;
+  const uint32_t begin = std::exchange(lane.rest.begin, mark->step);
+  *out = {lane.rest.flow, lane.rest.context, begin, mark->step};
+  out += begin != mark->step ? 1 : 0;
+  return mark->tsc;
 }
 
 void Merger::run_until(uint64_t limit) {
   if (!started_) start();
-  while (!heap_.empty() && heap_.front().time < limit) {
-    const auto [time, stream] = pop();
-    if (!heap_.empty() && heap_.front().time == time) listener_.on_doubt(time);
-    if (!advance(stream, heap_.empty() || heap_.front().time >= limit ? limit : heap_.front().time + 1))
+  Run* out = runs_end_;
+  while (heap_.earliest() < limit) {
+    const auto [time, stream] = heap_.pop();
+    const uint64_t stop = std::min(heap_.earliest(), limit - 1) + 1;
+    Lane& lane = lanes_[stream];
+    if (stop <= lane.latest && stop <= std::min(alarms_.time, alarms_.tie) && out < &runs_.back())
+        [[likely]] {
+      heap_.push({advance_in_stretch(lane, stop, out), stream});
       continue;
-    const Lane& lane = lanes_[stream];
-    push({lane.flow->batch->steps[lane.unit].time, stream});
-  }
-}
-
-// Delivers a stream up to its first unit at or after `limit`. Returns false if it ends first.
-bool Merger::advance(uint32_t stream, uint64_t limit) {
-  Lane& lane = lanes_[stream];
-  for (;;) {
-    if ((!lane.flow || lane.unit == lane.flow->batch->steps.size()) && !load(stream)) return false;
-    const trace::Batch& batch = *lane.flow->batch;
-    const Step& step = batch.steps[lane.unit];
-    if (step.time >= limit && lane.flow->waits_at(lane.unit)) return true;
-
-    // Times fall only at an event, and a run is of one thread.
-    while (lane.context + 1 < batch.contexts.size() && batch.contexts[lane.context + 1].step <= lane.unit)
-      lane.context++;
-    for (; lane.event < batch.events.size() && batch.events[lane.event].step <= lane.unit; lane.event++) {
-      if (batch.events[lane.event].step == lane.unit) report(lane, batch.events[lane.event]);
     }
-    uint32_t end = batch.steps.size();
-    if (lane.event < batch.events.size()) end = batch.events[lane.event].step;
-    if (lane.context + 1 < batch.contexts.size()) end = std::min(end, batch.contexts[lane.context + 1].step);
-    const std::vector<trace::TimeMark>& times = batch.times;
-    while (lane.time + 1 < times.size() && times[lane.time + 1].step <= lane.unit) lane.time++;
-    while (times[lane.time].tsc < limit && lane.time + 1 < times.size() && times[lane.time + 1].step < end)
-      lane.time++;
-    if (times[lane.time].tsc >= limit) end = std::max(times[lane.time].step, lane.unit + 1);
-    deliver(lane, end);
+    runs_end_ = out;
+    if (time >= alarms_.tie && time == heap_.earliest()) {
+      deliver();
+      listener_.on_doubt(time);
+      alarms_ = listener_.alarms();
+    }
+    if (const std::optional<uint64_t> next = take_turn(lane, stop)) heap_.push({*next, stream});
+    out = runs_end_;
+  }
+  runs_end_ = out;
+  deliver();
+}
+
+// As advance, with a pause for the listener's alarm.
+std::optional<uint64_t> Merger::take_turn(Lane& lane, uint64_t limit) {
+  for (;;) {
+    const std::optional<uint64_t> next = advance(lane, std::min(limit, alarms_.time));
+    if (!next || *next >= limit) return next;
+    deliver();
+    listener_.on_time(*next);
+    alarms_ = listener_.alarms();
   }
 }
 
-void Merger::deliver(Lane& lane, uint32_t end) {
-  const trace::Batch& batch = *lane.flow->batch;
-  const uint32_t begin = std::exchange(lane.unit, end);
-  const trace::Context* context = &batch.contexts[lane.context];
-  const std::vector<trace::Window>& windows = trace_->options().windows;
-  if (windows.empty()) return listener_.on_run({lane.flow.get(), context, begin, end}, lane.flow);
-  for (const trace::Window& window : windows) {
-    const uint32_t first = first_at(batch.steps, begin, end, window.first);
-    const uint32_t last =
-        window.last == ~uint64_t{0} ? end : first_at(batch.steps, first, end, window.last + 1);
-    if (first < last) listener_.on_run({lane.flow.get(), context, first, last}, lane.flow);
+// Takes a stream up to its first mark at or after `limit`, and returns the time of that, unless it ends
+// first.
+std::optional<uint64_t> Merger::advance(Lane& lane, uint64_t limit) {
+  for (;;) {
+    if (runs_end_ >= &runs_.back()) deliver();
+    if (limit <= lane.latest) return advance_in_stretch(lane, limit, runs_end_);
+    if (lane.rest.begin != lane.rest.end) *runs_end_++ = lane.rest;
+    lane.rest.begin = lane.rest.end;
+    lane.mark = lane.marks_end;
+    if (lane.flow && lane.rest.end != lane.flow->batch->steps.size()) {
+      begin_stretch(lane);
+    } else if (!load(lane)) {
+      return std::nullopt;
+    }
   }
+}
+
+void Merger::begin_stretch(Lane& lane) {
+  const trace::Batch& batch = *lane.flow->batch;
+  const uint32_t unit = lane.rest.begin;
+  const trace::Context*& context = lane.rest.context;
+  while (context != &batch.contexts.back() && context[1].step <= unit) context++;
+  for (; lane.event < batch.events.size() && batch.events[lane.event].step <= unit; lane.event++) {
+    if (batch.events[lane.event].step == unit) report(lane, batch.events[lane.event]);
+  }
+  uint32_t end = lane.event < batch.events.size() ? batch.events[lane.event].step : batch.steps.size();
+  if (context != &batch.contexts.back()) end = std::min(end, context[1].step);
+  end_stretch_at(lane, end);
+}
+
+// The mark of the step at `end` still belongs to the stretch. Its time is the only one that may fall.
+void Merger::end_stretch_at(Lane& lane, uint32_t end) {
+  lane.rest.end = end;
+  lane.marks_end =
+      std::ranges::upper_bound(lane.mark, &lane.flow->batch->times.back(), end, {}, &TimeMark::step);
+  lane.latest = 0;
+  for (const TimeMark* mark = lane.marks_end - std::min<ptrdiff_t>(lane.marks_end - lane.mark, 2);
+       mark != lane.marks_end; mark++) {
+    lane.latest = std::max(lane.latest, mark->tsc);
+  }
+}
+
+void Merger::deliver() {
+  Runs runs(runs_.data(), std::exchange(runs_end_, runs_.data()));
+  if (const std::vector<trace::Window>& windows = trace_->options().windows; !windows.empty()) {
+    in_windows_.clear();
+    for (const Run& run : runs) {
+      for (const trace::Window& window : windows) {
+        const uint32_t first = first_at(run, run.begin, window.first);
+        const uint32_t last = window.last == ~uint64_t{0} ? run.end : first_at(run, first, window.last + 1);
+        if (first < last) in_windows_.push_back({run.flow, run.context, first, last});
+      }
+    }
+    runs = in_windows_;
+  }
+  if (!runs.empty()) listener_.on_runs(runs);
 }
 
 void Merger::report(const Lane& lane, const trace::Event& event) {
@@ -167,40 +233,16 @@ void Merger::report(const Lane& lane, const trace::Event& event) {
     if (event.missing != nullptr && listener_.prints(event)) missing_.on_sample_in(*event.missing);
     return;
   }
+  deliver();
   if (event.error == ErrorCode::kNoInstruction && event.missing == nullptr)
     note("the trace leads to addresses that hold no known code; --itrace=e lists them");
   if (event.missing != nullptr) listener_.on_doubt(std::nullopt);
   if (event.missing != nullptr && !missing_.on_error_in(*event.missing)) return;
   const trace::Batch& batch = *lane.flow->batch;
-  const trace::Context& context = batch.contexts[lane.context];
+  const trace::Context& context = *lane.rest.context;
   listener_.on_error(error_of(event.error, context.cpu, context.thread.pid, context.thread.tid,
                               batch.steps[event.step].from_ip,
                               trace_->timed() ? trace_->config().scale.to_time(event.error_time) : 0));
-}
-
-void Merger::push(Entry entry) {
-  heap_.emplace_back();
-  fill(heap_.size() - 1, entry);
-}
-
-// The hole first moves up past every later time.
-void Merger::fill(size_t hole, Entry entry) {
-  for (; hole != 0 && heap_[(hole - 1) / 2].time > entry.time; hole = (hole - 1) / 2)
-    heap_[hole] = heap_[(hole - 1) / 2];
-  heap_[hole] = entry;
-}
-
-// The hole at the top sinks to a leaf, to the right where times are equal, and the last entry fills it.
-Merger::Entry Merger::pop() {
-  const Entry top = heap_.front();
-  size_t hole = 0;
-  for (size_t child = 1; child < heap_.size(); child = 2 * hole + 1) {
-    if (child + 1 < heap_.size() && heap_[child + 1].time <= heap_[child].time) child++;
-    heap_[std::exchange(hole, child)] = heap_[child];
-  }
-  if (hole + 1 != heap_.size()) fill(hole, heap_.back());
-  heap_.pop_back();
-  return top;
 }
 
 }  // namespace ptscript::samples

@@ -1,15 +1,15 @@
 // Puts the streams of a trace and the recording's own records into one order, which is perf's: the stream
-// that is furthest behind runs until it has passed the next one, or has reached the next record. The CPUs'
-// clocks tick together, so equal times are the rule, and which of them goes first follows from how perf's
-// heap happens to stand. The heap here therefore moves its entries just as that one does.
+// that is furthest behind runs until it has passed the next one, or has reached the next record. It goes by
+// the batches' TimeMarks, and reads no steps.
 #pragma once
 
+#include <array>
 #include <memory>
-
 #include <vector>
 
 #include "samples/missing_files.h"
 #include "samples/sampler.h"
+#include "samples/stream_heap.h"
 #include "trace/decoder.h"
 
 namespace ptscript::samples {
@@ -18,14 +18,22 @@ namespace ptscript::samples {
 class Listener {
  public:
   virtual ~Listener() = default;
-  // The run lasts as long as `flow` does.
-  virtual void on_run(const Run& run, const std::shared_ptr<const Flow>& flow) = 0;
+  // None is empty. They last for the call, or as long as their flows are kept.
+  virtual void on_runs(Runs runs) = 0;
   // A decode error, or lost data.
   virtual void on_error(const recording::AuxtraceError& error) = 0;
   virtual void on_record(const recording::Record& record) = 0;
   // Whether the step with this event, a PSB or else an asynchronous branch, is printed: see MissingFiles.
   virtual bool prints(const trace::Event& /*event*/) const { return false; }
-  // What comes next depends on all that came before: see shard.h. A tie between streams has a `time`.
+  // For shard.h: the times from which on_time and on_doubt are wanted. It is asked again after each.
+  struct Alarms {
+    uint64_t time = ~uint64_t{0};
+    uint64_t tie = ~uint64_t{0};
+  };
+  virtual Alarms alarms() const { return {}; }
+  // A stream is about to go on at this time.
+  virtual void on_time(uint64_t /*time*/) {}
+  // What comes next depends on all that came before. A tie between streams has a `time`.
   virtual void on_doubt(std::optional<uint64_t> /*time*/) {}
   // Called after each batch, with the bytes of trace that are done and their total.
   virtual void on_progress(uint64_t /*done*/, uint64_t /*total*/) {}
@@ -38,6 +46,8 @@ class Merger {
  public:
   // `trace` is null if there is none to decode.
   Merger(const trace::Trace* trace, Period period, Workers& workers, Listener& listener);
+  Merger(const Merger&) = delete;
+  Merger& operator=(const Merger&) = delete;
 
   // Makes a stream begin at a PSB. For use before all else.
   void start_at(size_t stream, uint64_t position) { decoder_->start_at(stream, position); }
@@ -49,35 +59,39 @@ class Merger {
   void run(const recording::Recording& recording, recording::Order order = recording::Order::kTime);
 
  private:
+  // A stream, and the stretch of it that is in hand: one thread's, up to the next event.
   struct Lane {
-    Sampler sampler;
+    Run rest{};
+    const trace::TimeMark* mark = nullptr;  // the next to be passed
+    uint64_t latest = 0;                    // the greatest time of the stretch's marks, or 0
+    const trace::TimeMark* marks_end = nullptr;
+    size_t event = 0;  // the first after the stretch's start
     std::shared_ptr<const Flow> flow;
-    uint32_t unit = 0;  // the next to go out
-    size_t event = 0;   // the first at or after it
-    size_t context = 0;
-    size_t time = 0;
-  };
-  struct Entry {
-    uint64_t time;
-    uint32_t stream;
+    Sampler sampler;
   };
 
   void start();
-  bool load(uint32_t stream);
+  bool load(Lane& lane);
   void run_until(uint64_t limit);
-  bool advance(uint32_t stream, uint64_t limit);
-  void deliver(Lane& lane, uint32_t end);
+  std::optional<uint64_t> take_turn(Lane& lane, uint64_t limit);
+  std::optional<uint64_t> advance(Lane& lane, uint64_t limit);
+  static uint64_t advance_in_stretch(Lane& lane, uint64_t limit, Run*& out);
+  void begin_stretch(Lane& lane);
+  static void end_stretch_at(Lane& lane, uint32_t end);
   void report(const Lane& lane, const trace::Event& event);
-  void push(Entry entry);
-  void fill(size_t hole, Entry entry);
-  Entry pop();
+  void deliver();
 
   const trace::Trace* trace_;
   Period period_;
   Listener& listener_;
   std::optional<trace::Decoder> decoder_;
   std::vector<Lane> lanes_;
-  std::vector<Entry> heap_;
+  StreamHeap heap_;
+  uint64_t flow_count_ = 0;
+  Listener::Alarms alarms_;
+  std::array<Run, 512> runs_{};  // that the listener has yet to hear of
+  Run* runs_end_ = runs_.data();
+  std::vector<Run> in_windows_;
   MissingFiles missing_;
   bool started_ = false;
 };

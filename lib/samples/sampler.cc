@@ -47,12 +47,9 @@ void Sampler::prepare(Flow& flow) {
   if (period_.kind > Period::Kind::kEvery) pick(flow);
   if (counts_) total_ = flow.totals.back();
   if (trace_.options().cycles) count_cycles(flow);
-  const trace::Options& options = trace_.options();
-  if (options.shows_blocks() && options.grain != trace::Grain::kInstructions && trace_.streams().size() > 1 &&
-      trace_.timed()) {
-    hide_unseen_times(flow);
-  }
-  if (!options.windows.empty()) restate_ratio(batch);
+  if (!trace_.marks_blocks()) mark_picks(flow);
+  if (!trace_.marks_blocks() && trace_.options().grain == trace::Grain::kBlocks) hide_unmarked_times(batch);
+  if (!trace_.options().windows.empty()) restate_ratio(batch);
 }
 
 void Sampler::pick(Flow& flow) {
@@ -110,8 +107,9 @@ void Sampler::pick_in(Flow& flow, uint32_t index) {
     last_start_ = start > last_start_ ? start : last_start_ + period_.length;
     const bool last = done == step.instructions;
     const bool closing = last && step.is(Step::kClosing);
-    if (!last || !step.is(Step::kMismatch))
-      flow.picks.push_back({closing ? index : index - 1, done - 1, closing, total_});
+    if (last && step.is(Step::kMismatch)) continue;
+    flow.picks.push_back({closing ? index : index - 1, done - 1, closing, total_});
+    flow.batch->steps[flow.picks.back().unit].traits |= Step::kPicked;
   }
   const bool restarts =
       step.is(Step::kEvent) && (flow.batch->event_at(index).kinds & trace::Event::kRestart) != 0;
@@ -147,28 +145,27 @@ void Sampler::count_cycles(Flow& flow) {
   }
 }
 
-// perf moves to another stream only at a sample or a branch, and the order of samples with equal times
-// depends on where it does. So a unit with neither must seem to have the time before it.
-void Sampler::hide_unseen_times(Flow& flow) {
-  auto pick = flow.picks.begin();
-  const std::span<Step> steps = flow.batch->steps;
-  const auto is_seen = [&](uint32_t index) {
-    while (pick != flow.picks.end() && pick->unit < index) ++pick;
-    return steps[index].is(Step::kBranch | Step::kEvent | Step::kInstruction) ||
-           (pick != flow.picks.end() && pick->unit == index);
-  };
-  const std::vector<trace::TimeMark>& times = flow.batch->times;
-  uint32_t index = 0;
-  for (size_t mark = 0; mark < times.size(); mark++) {
-    if (mark + 8 < times.size()) __builtin_prefetch(steps.data() + times[mark + 8].step);
-    for (index = std::max(index, times[mark].step); index < steps.size() && !is_seen(index); index++) {
-      steps[index].time = index != 0              ? steps[index - 1].time
-                          : last_shown_time_ != 0 ? last_shown_time_
-                                                  : steps[0].time;
-    }
+// perf may turn to another stream at a sample too.
+void Sampler::mark_picks(Flow& flow) {
+  std::vector<trace::TimeMark>& times = flow.batch->times;
+  const size_t marked = times.size();
+  size_t after = 0;
+  for (const Pick& pick : flow.picks) {
+    const Step& step = flow.batch->steps[pick.unit];
+    while (after != marked && times[after].step <= pick.unit) after++;
+    if (!step.is(Step::kError) && (after == 0 || times[after - 1].tsc != step.time))
+      times.emplace_back(pick.unit, step.time);
   }
-  flow.first_shows_time = last_shown_time_ != 0 && steps.front().time != last_shown_time_;
-  last_shown_time_ = steps.back().time;
+  std::ranges::inplace_merge(times, times.begin() + marked, {}, &trace::TimeMark::step);
+}
+
+// What is found in a mere block, as a probe is, must not seem later than the other streams' next steps.
+void Sampler::hide_unmarked_times(trace::Batch& batch) {
+  for (Step& step : batch.steps) {
+    __builtin_prefetch(&step + kPrefetchDistance);
+    const bool is_marked = step.is(Step::kBranch | Step::kEvent | Step::kInstruction | Step::kPicked);
+    step.time = last_marked_time_ = is_marked ? step.time : last_marked_time_;
+  }
 }
 
 // A change of the core's frequency outside the windows is told at the first step inside one.

@@ -33,7 +33,8 @@ class Sampler {
   void pick_in(Flow& flow, uint32_t index);
   uint64_t until_tick_sample();
   void count_cycles(Flow& flow);
-  void hide_unseen_times(Flow& flow);
+  static void mark_picks(Flow& flow);
+  void hide_unmarked_times(trace::Batch& batch);
   void restate_ratio(trace::Batch& batch);
 
   const trace::Trace& trace_;
@@ -46,7 +47,7 @@ class Sampler {
   bool continuous_ = false;  // a period has begun since tracing did
   CycleCount cycles_{};
   uint64_t last_time_ = 0;
-  uint64_t last_shown_time_ = 0;
+  uint64_t last_marked_time_ = 0;
   std::optional<uint16_t> unseen_ratio_;
 };
 

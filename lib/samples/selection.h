@@ -45,6 +45,9 @@ class Selection {
   const NameList& symbols() const { return symbols_; }
 
   bool judges_cpus() const { return !cpus_.empty(); }
+  bool judges_contexts() const {
+    return judges_cpus() || !pids_.empty() || !tids_.empty() || !comms_.empty();
+  }
   bool allows_cpu(int32_t cpu) const;
   bool allows_thread(const machine::ThreadView& thread) const;
   bool allows(const trace::Context& context) const {

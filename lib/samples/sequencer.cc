@@ -8,6 +8,8 @@ namespace {
 namespace marker = recording::context;
 using trace::Step;
 
+constexpr auto ignore = [](const Step& /*step*/) {};
+
 const Source* find_event(const Catalog& catalog, const std::string& name, std::string_view option) {
   if (name.empty()) return nullptr;
   const auto found = std::ranges::find(catalog.sources(), name, &Source::name);
@@ -40,6 +42,8 @@ Sequencer::Sequencer(const trace::Trace* trace, const Synthesizer* synthesizer, 
   if (trace == nullptr) return;
   counts_.resize(trace->streams().size());
   snapshots_.resize(trace->streams().size());
+  has_snapshots_ = keeps_threads_ && (trace->config().snapshot || trace->config().in_samples ||
+                                      trace->options().recovery == trace::Recovery::kPerf);
   kernel_start_ = trace->machine().kernel_start();
   if (itrace.last_branches || itrace.add_last_branches) ring_size_ = itrace.last_branch_count;
   // By the time of a recorded sample the trace has run on into its interrupt, which is not to be shown.
@@ -59,22 +63,35 @@ Sequencer::ThreadPast& Sequencer::past_of(const trace::Context& context) {
   return past->second;
 }
 
-// Brings the thread's past up to the unit `end`, and shows `visit` each step that it has taken.
+[[gnu::always_inline]] inline void Sequencer::enter(const Run& run) {
+  flow_ = run.flow;
+  std::tie(thread_, thread_allowed_) = owners_.of(run, [&] {
+    return std::pair(keeps_threads_ ? &past_of(*run.context) : nullptr, selection_.allows(*run.context));
+  });
+  check_snapshot();
+  followed_ = run.begin;
+}
+
+// Brings the thread's past up to the unit `end`, or to a step with one of the traits `stops`, and shows
+// `visit` each step that it has taken.
 template <class Visit>
-[[gnu::always_inline]] inline void Sequencer::follow_to(uint32_t end, Visit visit) {
-  if (!keeps_threads_ || followed_ >= end) return;
+[[gnu::always_inline]] inline void Sequencer::follow_to(uint32_t end, Visit visit, unsigned stops) {
+  if (followed_ >= end) return;
   const std::span<const Step> steps = flow_->batch->steps;
-  calls::Stack& stack = thread_->stack;
   const auto plain_traits = [this] {
-    return is_stale_ || ring_size_ != 0 ? ~0U : Step::kBranch | Step::kClosing;
+    return !keeps_threads_ || is_stale_ || ring_size_ != 0 ? ~0U : Step::kBranch | Step::kClosing;
   };
   unsigned plain = plain_traits();
+  ThreadPast* const thread = thread_;
   const uint32_t begin = std::exchange(followed_, end);
   for (const Step& step : steps.subspan(begin, end - begin)) {
     trace::prefetch_after(step, steps.back());
     if (step.traits == plain) [[likely]] {
-      stack.follow(step);
-    } else if (step.is(Step::kBranch | Step::kEvent)) {
+      thread->stack.follow(step);
+    } else if (step.is(stops)) {
+      followed_ = &step - steps.data();
+      return;
+    } else if (keeps_threads_ && step.is(Step::kBranch | Step::kEvent)) {
       follow_any(&step - steps.data());
       plain = plain_traits();
     }
@@ -82,35 +99,53 @@ template <class Visit>
   }
 }
 
-void Sequencer::add(const Run& run) {
-  flow_ = run.flow;
-  if (keeps_threads_) thread_ = &past_of(*run.context);
-  thread_allowed_ = selection_.allows(*run.context);
-  check_snapshot();
-  if (const std::vector<CycleCount>& cycles = flow_->cycles; !cycles.empty())
-    reading_ = std::ranges::upper_bound(cycles, run.begin, {}, &CycleCount::step) - cycles.begin() - 1;
-  followed_ = run.begin;
-  if (only_indents_) return indent(run);
-  synthesizer_->expand(run, *this);
-  follow_to(run.end, [](const Step& /*step*/) {});
+uint32_t Sequencer::add(Runs runs) {
+  if (only_indents_) return indent(runs);
+  for (const Run& run : runs) {
+    enter(run);
+    synthesizer_->is_sparse() ? expand_sparsely(run) : expand(run);
+  }
+  return 0;
 }
 
-void Sequencer::indent(const Run& run) {
-  const std::span<const Step> steps = flow_->batch->steps;
-  if (!flow_->indents) flow_->indents = std::make_unique_for_overwrite<Indent[]>(steps.size());
-  if (!thread_allowed_) return follow_to(run.end, [](const Step& /*step*/) {});
+[[gnu::noinline]] void Sequencer::expand(const Run& run) {
+  if (const std::vector<CycleCount>& cycles = flow_->cycles; !cycles.empty())
+    reading_ = std::ranges::upper_bound(cycles, run.begin, {}, &CycleCount::step) - cycles.begin() - 1;
+  synthesizer_->expand({&run, 1}, *this);
+  if (keeps_threads_) follow_to(run.end, ignore);
+  followed_ = run.end;
+}
+
+// Most steps need only be followed. Where there is one sample there may be many, so a few units go with it.
+[[gnu::always_inline]] inline void Sequencer::expand_sparsely(const Run& run) {
+  constexpr uint32_t kUnits = 64;
+  for (;;) {
+    follow_to(run.end, ignore, Synthesizer::kRareTraits);
+    if (followed_ == run.end) return;
+    expand({run.flow, run.context, followed_, std::min(followed_ + kUnits, run.end)});
+  }
+}
+
+uint32_t Sequencer::indent(Runs runs) {
   Indenter indenter = indenter_;  // in a register
   uint32_t widest = 0;
-  follow_to(run.end, [&, indents = flow_->indents.get(), judges = selection_.judges_places(), &synthesizer = *synthesizer_,
-                      &stack = thread_->stack](const Step& step) __attribute__((always_inline)) {
-    if (!synthesizer.is_wanted_branch(step)) return;
-    Indent& indent = indents[&step - steps.data()] = {};
-    if (judges && !selection_.allows(*step.from, step.from_ip)) return;
-    indent = indenter.add(synthesizer.branch_of(step), stack.frames().size());
-    widest = std::max(widest, indent.width);
-  });
+  const bool judges = selection_.judges_places();
+  const Synthesizer& synthesizer = *synthesizer_;
+  for (const Run& run : runs) {
+    enter(run);
+    const std::span<const Step> steps = flow_->batch->steps;
+    if (!flow_->indents) flow_->indents = std::make_unique_for_overwrite<Indent[]>(steps.size());
+    follow_to(
+        run.end, [&, indents = flow_->indents.get() ](const Step& step) __attribute__((always_inline)) {
+          if (!synthesizer.is_wanted_branch(step) || !thread_allowed_) return;
+          Indent& indent = indents[&step - steps.data()] = {};
+          if (judges && !selection_.allows(*step.from, step.from_ip)) return;
+          indent = indenter.add(synthesizer.branch_of(step), thread_->stack.frames().size());
+          widest = std::max(widest, indent.width);
+        });
+  }
   indenter_ = indenter;
-  flow_->widest_indent = widest;
+  return widest;
 }
 
 void Sequencer::follow_any(uint32_t unit) {
@@ -131,11 +166,7 @@ void Sequencer::follow_any(uint32_t unit) {
 
 // Snapshots have gaps between them, so a stack does not carry over from one to another. perf takes each
 // CPU's trace for a snapshot of its own, and so forgets the stack of a thread that moves.
-std::pair<size_t, uint64_t> Sequencer::snapshot() const {
-  const bool apart = trace_->config().snapshot || trace_->config().in_samples ||
-                     trace_->options().recovery == trace::Recovery::kPerf;
-  return apart ? std::pair(flow_->stream, snapshots_[flow_->stream]) : std::pair<size_t, uint64_t>();
-}
+std::pair<size_t, uint64_t> Sequencer::snapshot() const { return {flow_->stream, snapshots_[flow_->stream]}; }
 
 void Sequencer::start_afresh() {
   is_stale_ = false;
@@ -152,7 +183,7 @@ void Sequencer::remember_branch(const trace::Step& step) {
 void Sequencer::on_sample(Sample& sample, Position position) {
   // A step's branch comes after its other samples, and before the next instructions.
   const bool is_past = !position.closing || sample.source->kind == Kind::kBranch;
-  follow_to(position.unit + (is_past ? 1 : 0), [](const Step& /*step*/) {});
+  if (keeps_threads_) follow_to(position.unit + (is_past ? 1 : 0), ignore);
   if (sample.source->kind == Kind::kRecorded) [[unlikely]]
     return options_.pebs->expand(sample, [&](const Sample& one) { add_pebs(one); });
   sample.period = 1;

@@ -62,7 +62,10 @@ class Sequencer {
   bool only_indents() const { return only_indents_; }
   // Without a trace: whether a sample fares as it does because of earlier ones.
   bool looks_back() const;
-  void add(const Run& run);
+  // Returns the widest indent that it has put in the flows.
+  uint32_t add(Runs runs);
+  // Of the sample in hand, if that is from the trace.
+  const Flow* flow() const { return flow_; }
   void add_recorded(Sample& sample, Past& past);
   // For any line with a time, in the order of the lines.
   uint64_t show_time(uint64_t time);
@@ -87,13 +90,16 @@ class Sequencer {
     uint64_t cycles = 0;
   };
 
+  void enter(const Run& run);
   template <class Visit>
-  void follow_to(uint32_t end, Visit visit);
+  void follow_to(uint32_t end, Visit visit, unsigned stops = 0);
   void follow_any(uint32_t unit);
-  void indent(const Run& run);
+  void expand(const Run& run);
+  void expand_sparsely(const Run& run);
+  uint32_t indent(Runs runs);
   ThreadPast& past_of(const trace::Context& context);
   std::pair<size_t, uint64_t> snapshot() const;
-  void check_snapshot() { is_stale_ = keeps_threads_ && thread_->snapshot != snapshot(); }
+  void check_snapshot() { is_stale_ = has_snapshots_ && thread_->snapshot != snapshot(); }
   void start_afresh();
   void remember_branch(const trace::Step& step);
   bool skips() { return itrace_.skip != 0 && skipped_++ < itrace_.skip; }
@@ -115,6 +121,7 @@ class Sequencer {
   bool keeps_threads_;
   bool needed_;
   bool only_indents_ = false;
+  bool has_snapshots_ = false;  // and keeps threads
   size_t ring_size_ = 0;
   uint64_t kernel_start_ = 0;
 
@@ -126,8 +133,9 @@ class Sequencer {
   bool is_stale_ = false;  // the thread's past is from another snapshot
 
   std::unordered_map<uint64_t, ThreadPast> threads_;
-  std::vector<std::array<Counts, 3>> counts_;  // by stream, then by the first three Kinds
-  std::vector<uint64_t> snapshots_;            // by stream
+  ByContext<std::pair<ThreadPast*, bool>> owners_;  // and whether each is selected
+  std::vector<std::array<Counts, 3>> counts_;       // by stream, then by the first three Kinds
+  std::vector<uint64_t> snapshots_;                 // by stream
   uint64_t skipped_ = 0;
   uint64_t time_origin_ = 0;
   Indenter indenter_;

@@ -92,17 +92,30 @@ class Part final : public Listener {
   Part(const ShardedRun& run, std::pair<Cut, Cut> cuts, bool seeks, bool resumes)
       : run_(run), cuts_(cuts), seeks_(seeks), resumes_(resumes), begun_(cuts.first == Cut{0, 0}) {}
 
-  void on_run(const Run& whole, const std::shared_ptr<const Flow>& flow) override {
-    for (Run run = whole; run.begin != whole.end; run.begin = run.end) {
-      run.end = whole.end;
-      run.end = find_cut(run, begun_ ? cuts_.second : cuts_.first);
-      if (run.end != run.begin && is_heard()) run_.listener.on_run(run, flow);
-      if (run.end != whole.end) pass_cut();
+  // An event, and so a cut at a PSB, can only be at the start of a run.
+  void on_runs(Runs runs) override {
+    while (next_cut().psb != 0) {
+      const auto found =
+          std::ranges::find_if(runs, [&](const Run& run) { return begins_at(run, next_cut()); });
+      if (found == runs.end()) break;
+      pass_on({runs.begin(), found});
+      runs = {found, runs.end()};
+      pass_cut();
     }
+    pass_on(runs);
+  }
+
+  Alarms alarms() const override {
+    return {.time = next_cut().time + (next_cut().psb != 0 ? 1 : 0),
+            .tie = seeks_ || resumes_ ? cuts_.first.time : ~uint64_t{0}};
+  }
+
+  void on_time(uint64_t time) override {
+    while (time != ~uint64_t{0} && Cut{time, 0} >= next_cut()) pass_cut();
   }
 
   void on_record(const recording::Record& record) override {
-    reach(record);
+    on_time(run_.trace != nullptr ? run_.trace->time_of(record) : record.ordinal);
     run_.listener.on_record(record);
   }
 
@@ -111,7 +124,7 @@ class Part final : public Listener {
   }
 
   void on_doubt(std::optional<uint64_t> time) override {
-    if (!begun_ && (!time || *time < cuts_.first.time)) return;
+    if (!begun_ && !time) return;
     if (seeks_) throw InDoubt();
     if (std::exchange(resumes_, false) && begun_) run_.set_printing(true);
   }
@@ -121,30 +134,21 @@ class Part final : public Listener {
 
  private:
   bool is_heard() const { return run_.needs_past || (begun_ && !resumes_); }
+  Cut next_cut() const { return begun_ ? cuts_.second : cuts_.first; }
+
+  void pass_on(Runs runs) {
+    if (!runs.empty() && is_heard()) run_.listener.on_runs(runs);
+  }
 
   void pass_cut() {
     if (std::exchange(begun_, true)) throw Ended();
     if (!resumes_) run_.set_printing(true);
   }
 
-  void reach(const recording::Record& record) {
-    const uint64_t time = run_.trace != nullptr ? run_.trace->time_of(record) : record.ordinal;
-    while (time != ~uint64_t{0} && Cut{time, 0} >= (begun_ ? cuts_.second : cuts_.first)) pass_cut();
-  }
-
-  // A cut can be only where the merger may wait. An event can only be a run's first step.
-  static uint32_t find_cut(const Run& run, Cut cut) {
-    const trace::Batch& batch = *run.flow->batch;
-    const Step& first = batch.steps[run.begin];
-    if (cut.psb != 0 && first.time == cut.time) {
-      const bool at_psb = first.is(Step::kEvent) && batch.event_at(run.begin).psb_position >= cut.psb;
-      if (at_psb) return run.begin;
-    }
-    const std::span<const Step> steps = run.steps().subspan(run.flow->waits_at(run.begin) ? 0 : 1);
-    const auto found = std::ranges::partition_point(steps, [&](const Step& step) {
-      return Cut{step.time, 0} < cut;
-    });
-    return run.end - (steps.end() - found);
+  static bool begins_at(const Run& run, Cut cut) {
+    const Step& first = run.steps().front();
+    return first.time == cut.time && first.is(Step::kEvent) &&
+           run.flow->batch->event_at(run.begin).psb_position >= cut.psb;
   }
 
   const ShardedRun& run_;

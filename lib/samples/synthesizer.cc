@@ -22,7 +22,8 @@ Synthesizer::Synthesizer(const trace::Trace& trace, const Catalog& catalog, cons
   if (itrace.returns) wanted_flags_ |= flag::kReturn | flag::kTraceBegin;
   if (itrace.branches && wanted_flags_ == 0) wanted_flags_ = flag::kBranch;
   may_skim_ = !every_ && !catalog.has_probes();
-  has_conditionals_ = trace.options().grain >= trace::Grain::kBranches || trace.config().has_cyc;
+  has_conditionals_ = trace.options().grain >= trace::Grain::kBranches;
+  is_restless_ = trace.config().has_cyc;
 }
 
 unsigned Synthesizer::density() const {

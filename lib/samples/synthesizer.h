@@ -30,6 +30,12 @@ class Synthesizer {
 
   // Whether a run can yield any sample at all.
   bool makes_samples() const { return makes_samples_; }
+  // Whether only the units whose steps have one of kRareTraits can.
+  bool is_sparse() const { return may_skim_ && wanted_flags_ == 0; }
+  static constexpr unsigned kRareTraits =
+      trace::Step::kEvent | trace::Step::kInstruction | trace::Step::kPicked;
+  // Whether the time changes so often that to ask if it has would cost more than it saves.
+  bool is_restless() const { return is_restless_; }
   // About how many samples a unit yields, in sixteenths.
   unsigned density() const;
 
@@ -44,28 +50,33 @@ class Synthesizer {
   }
 
   template <class Sink>
-  [[gnu::always_inline]] void expand(const Run& run, Sink& sink) const {
-    if (detailed_) return expand_in_detail(run, sink);
-    const Indent* indents = run.flow->indents.get();
-    Sample sample{.source = branches_, .context = run.context};
+  [[gnu::always_inline]] void expand(Runs runs, Sink& sink) const {
+    if (detailed_) return expand_in_detail(runs, sink);
+    const bool indents = runs.front().flow->indents != nullptr;
+    Sample sample{.source = branches_};
     uint64_t time = 0;
     for_each_unit(
-        run, sink, [&](const trace::Step& step, uint32_t unit) __attribute__((always_inline)) {
+        runs, sink, [&](const Run& run, const trace::Step& step) __attribute__((always_inline)) {
           if (step.is(trace::Step::kEvent | trace::Step::kInstruction)) [[unlikely]]
-            return expand_step(run, unit, nullptr, sink);
+            return expand_step(run, unit_of(run, step), nullptr, sink);
           if (!is_wanted_branch(step)) return;
-          if (step.time != time) sample.time = time_of(time = step.time);
+          if (is_restless_ || step.time != time) sample.time = time_of(time = step.time);
+          sample.context = run.context;
           set_branch(sample, step);
-          if (indents != nullptr) sample.indent = indents[unit];
-          sink.on_sample(sample, {unit, true, 0});
+          if (indents) sample.indent = run.flow->indents[unit_of(run, step)];
+          sink.on_sample(sample, {unit_of(run, step), true, 0});
         });
   }
 
  private:
   static constexpr size_t kPrefetchDistance = 8;
   static constexpr size_t kStepsAhead = 128;  // they may be in a far core's cache
-  static constexpr uint32_t kGathered = 512;
+  static constexpr size_t kGathered = 512;
+  static constexpr size_t kGroup = 8;
 
+  static uint32_t unit_of(const Run& run, const trace::Step& step) {
+    return &step - run.flow->batch->steps.data();
+  }
   uint64_t time_of(uint64_t tsc) const { return timed_ ? scale_.to_time(tsc) : 0; }
   static void set_branch(Sample& sample, const trace::Step& step) {
     sample.ip = step.from_ip;
@@ -77,40 +88,55 @@ class Synthesizer {
   const code::Instruction* instruction_of(const trace::Step& step, const trace::Event* event) const;
   bool has_probe(const code::Block& block) const;
 
-  // Visits the units that may matter. The others come between them in no order that a processor could
-  // predict, so these are first gathered with no branch.
+  // Visits the units that may matter. No processor could predict which those are, nor where a short run ends,
+  // so they are first gathered with no branch for either.
   template <class Sink, class Visit>
-  [[gnu::always_inline]] void for_each_unit(const Run& run, Sink& sink, Visit visit) const {
-    const std::span<const trace::Step> steps = run.flow->batch->steps;
-    const uint32_t last = steps.size() - 1;
+  [[gnu::always_inline]] void for_each_unit(Runs runs, Sink& sink, Visit visit) const {
+    constexpr size_t kAhead = 2 * kPrefetchDistance;
     const bool judges = sink.judges_places();
     const code::Flags wanted = wanted_flags_;
     const bool skims = may_skim_ && (wanted != code::flag::kBranch || judges);
-    auto pick = std::ranges::lower_bound(run.flow->picks, run.begin, {}, &Pick::unit);
-    std::array<const trace::Step*, kGathered + 2 * kPrefetchDistance> chosen;
-    for (uint32_t begin = run.begin, end = 0; begin != run.end; begin = end) {
-      const trace::Step** out = chosen.data();
-      end = std::min<uint32_t>(run.end, begin + kGathered);
+    std::array<const trace::Step*, kGathered + kAhead> steps;
+    std::array<const Run*, kGathered + kAhead> owners;
+    const Run* run = runs.data();
+    const Run* const runs_end = run + runs.size();
+    size_t count = 0;
+    for (uint32_t done = 0; run != runs_end;) {
+      const size_t held = count;
+      while (run != runs_end && count != kGathered) {
+        const std::span<const trace::Step> rest = run->steps().subspan(done);
+        const size_t taken = std::min(rest.size(), kGathered - count);
+        size_t at = 0;
+        do {
+          for (size_t i = 0; i < kGroup; i++) steps[count + at + i] = rest.data() + at + i;
+          std::fill_n(&owners[count + at], kGroup, run);
+        } while ((at += kGroup) < taken);
+        count += taken;
+        done = taken == rest.size() ? 0 : done + taken;
+        run += taken == rest.size() ? 1 : 0;
+      }
       if (skims) {
-        while (pick != run.flow->picks.end() && pick->unit < begin) ++pick;
-        if (pick != run.flow->picks.end()) end = std::min(end, pick->unit + 1);
-        for (const trace::Step& step : steps.subspan(begin, end - 1 - begin)) {
+        for (size_t at = held, end = std::exchange(count, held); at != end; at++) {
+          const trace::Step& step = *steps[at];
           __builtin_prefetch(&step + kStepsAhead);
-          *out = &step;
+          steps[count] = &step;
+          owners[count] = owners[at];
           const bool selected = !judges || !Selection::is_known_to_refuse(*step.from);
-          out += (((step.flags & wanted) != 0) & selected) |
-                 ((step.traits | trace::Step::kBranch) != (trace::Step::kBranch | trace::Step::kClosing));
+          count += (((step.flags & wanted) != 0) & selected) | step.is(kRareTraits);
         }
-        std::fill_n(out++, 2 * kPrefetchDistance + 1, &steps[end - 1]);
-      } else {
-        for (const trace::Step& step : steps.subspan(begin, end - begin)) *out++ = &step;
-        for (uint32_t i = 0; i < 2 * kPrefetchDistance; i++) out[i] = &steps[std::min(end + i, last)];
       }
-      for (const trace::Step* const* at = chosen.data(); at != out; at++) {
-        __builtin_prefetch(*at + kStepsAhead);
-        sink.prefetch(*at[kPrefetchDistance], *at[2 * kPrefetchDistance]);
-        visit(**at, static_cast<uint32_t>(*at - steps.data()));
+      // The last few are held back until more follow, so that all get their prefetch.
+      const size_t ready = run == runs_end ? count : count - std::min(count, kAhead);
+      if (ready == 0) continue;
+      std::fill_n(&steps[count], kAhead, steps[count - 1]);
+      for (size_t at = 0; at != ready; at++) {
+        __builtin_prefetch(steps[at] + kStepsAhead);
+        sink.prefetch(*steps[at + kPrefetchDistance], *steps[at + kAhead]);
+        visit(*owners[at], *steps[at]);
       }
+      count -= ready;
+      std::copy_n(&steps[ready], count, steps.data());
+      std::copy_n(&owners[ready], count, owners.data());
     }
   }
 
@@ -121,18 +147,22 @@ class Synthesizer {
   }
 
   template <class Sink>
-  [[gnu::always_inline]] void expand_in_detail(const Run& run, Sink& sink) const {
-    const std::span<const trace::Step> steps = run.flow->batch->steps;
-    const Pick* pick = std::to_address(std::ranges::lower_bound(run.flow->picks, run.begin, {}, &Pick::unit));
-    const Pick* const picks_end = std::to_address(run.flow->picks.end());
+  [[gnu::always_inline]] void expand_in_detail(Runs runs, Sink& sink) const {
+    const Flow* picks_flow = nullptr;
+    const Pick* pick = nullptr;
+    const Pick* picks_end = nullptr;
     const auto picked = [&](uint32_t unit) { return pick != picks_end && pick->unit == unit; };
     const bool sparse = !every_ && !catalog_.has_probes();
-    Sample sample{.context = run.context, .target = nowhere_};
+    Sample sample{.target = nowhere_};
     for_each_unit(
-        run, sink, [&](const trace::Step& step, uint32_t unit) __attribute__((always_inline)) {
-          if (sparse && !picked(unit) && !step.is(trace::Step::kEvent | trace::Step::kInstruction) &&
-              !is_wanted_branch(step)) {
-            return;
+        runs, sink, [&](const Run& run, const trace::Step& step) __attribute__((always_inline)) {
+          if (sparse && !step.is(kRareTraits) && !is_wanted_branch(step)) return;
+          const std::span<const trace::Step> steps = run.flow->batch->steps;
+          const uint32_t unit = unit_of(run, step);
+          if (std::exchange(picks_flow, run.flow) != run.flow) pick = picks_end = nullptr;
+          if (step.is(trace::Step::kPicked) && !picked(unit)) {
+            pick = std::to_address(std::ranges::lower_bound(run.flow->picks, unit, {}, &Pick::unit));
+            picks_end = std::to_address(run.flow->picks.end());
           }
           expand_step(run, unit, picked(unit) && pick->closing ? pick++ : nullptr, sink);
           if (unit + 1 == steps.size() || steps[unit + 1].instructions == 0) return;
@@ -145,6 +175,7 @@ class Synthesizer {
           const uint32_t count = std::min<size_t>(
               next.instructions - (next.is(trace::Step::kClosing | trace::Step::kMismatch) ? 1 : 0),
               listing.size());
+          sample.context = run.context;
           sample.time = time_of(step.time);
           sample.flags = (next.is(trace::Step::kClosing) ? next.flags : step.flags) &
                          (code::flag::kInTx | code::flag::kInterruptsOff);
@@ -239,6 +270,7 @@ class Synthesizer {
   bool makes_samples_;
   bool may_skim_;
   bool has_conditionals_;
+  bool is_restless_;
 };
 
 }  // namespace ptscript::samples

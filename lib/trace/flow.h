@@ -17,9 +17,9 @@ namespace ptscript::trace {
 
 // What has a step. Each grain has all the steps of those before it.
 enum class Grain : uint8_t {
-  kTimes,         // events, and the first branch after one, or at a new time, or in a new context
+  kEvents,        // events, and the first branch after one or in a new context
   kCalls,         // calls, returns and indirect jumps
-  kFunctions,     // each branch that leads into another symbol than the last one did
+  kFunctions,     // each branch that leads into another symbol than the last one did, or has a new time
   kBranches,      // each branch taken
   kBlocks,        // each block: its instructions begin where the step before it leads
   kInstructions,  // the same, for a reader that makes a sample of every instruction
@@ -35,6 +35,7 @@ struct Step {
     kEvent = 1 << 4,        // the batch has an Event for it
     kTarget = 1 << 5,       // its samples show `to`, as a branch's do
     kError = 1 << 6,        // its Event is an error
+    kPicked = 1 << 7,       // for samples::Sampler to set: a period ends here, or before the next step
   };
 
   const code::Site* from;  // the start of a block, unless kClosing
@@ -120,8 +121,13 @@ struct Context {
   machine::ThreadView thread;
 };
 
-// A time, from a step on.
+// A place where perf may turn to another stream: the first branch or event at a new time. It need have no
+// step of its own, and then lies before `step`. An error is no such place. A time may be marked more than
+// once.
 struct TimeMark {
+  TimeMark() {}  // NOLINT(modernize-use-equals-default): room for marks is not to be cleared
+  TimeMark(size_t at, uint64_t time) : step(at), tsc(time) {}
+
   uint32_t step;
   uint64_t tsc;
 };
@@ -145,10 +151,8 @@ struct CycleReading {
 struct Batch {
   std::span<Step> steps;
   std::vector<Event> events;
-  std::vector<Context> contexts;  // the first is at step 0
-  // Where the steps' time changes, so that they need not be read to find it. No step's is later than the last
-  // of these at or before it.
-  std::vector<TimeMark> times;
+  std::vector<Context> contexts;       // the first is at step 0
+  std::vector<TimeMark> times;         // they fall only at an event, or just after an error
   std::vector<Tick> ticks;             // with Options::period
   std::vector<CycleReading> readings;  // with Options::cycles
   bool has_cyc = false;

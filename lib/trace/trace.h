@@ -55,6 +55,12 @@ class Trace {
 
   // Whether steps have times. If not, they have moments in their place.
   bool timed() const { return config_.timed && !options_.untimed; }
+  // Whether each step but an error counts for a TimeMark. Otherwise one that only ends a block does not: perf
+  // has no stop there, and the order of samples with equal times depends on where it stops.
+  bool marks_blocks() const {
+    return !options_.shows_blocks() || options_.grain == Grain::kInstructions || streams_.size() == 1 ||
+           !timed();
+  }
   // A record's place among the times of steps. It takes effect for the steps at that time and later.
   uint64_t time_of(const recording::Record& record) const;
   uint64_t tsc_of(uint64_t time) const;

@@ -24,8 +24,8 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   reader_.open(stream, s_.mark);
   batch.events.clear();
   batch.contexts.clear();
-  batch.times.assign(1, {0, s_.time});
-  marks_ = marks_end_ = std::to_address(batch.times.end());
+  batch.times.clear();
+  marks_ = marks_end_ = batch.times.data();
   batch.ticks.clear();
   batch.readings.clear();
   use_storage(0);
@@ -43,11 +43,15 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   alarm_deferred_ = false;
   move_to(s_.ip);
   write(nowhere(), *block_, s_.ip, 0, 0);
+  mark_is_open_ = false;
+  const uint32_t home = s_.home;
+  set_time(s_.time);  // the last batch may have ended before its mark was confirmed
+  s_.home = home;
   if (s_.time != 0 && s_.time >= s_.tracker.valid_until()) defer_alarm();
   walked_at_step_ -= s_.unreported;
   walked_at_clock_ -= s_.since_clock;
 
-  while (s_.sync != Sync::kEnded && reader_.position() < until && step_index() < full_batch_) {
+  while (s_.sync != Sync::kEnded && reader_.position() < until && !is_full()) {
     if (!trusts_links_) find_again();
     if (s_.sync == Sync::kNeedsPsb) {
       seek_psb();
@@ -65,7 +69,7 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   expect_tick();
   if (!safe()) rename_crossings();
   batch.steps = {steps_, out_};
-  batch.times.resize(marks_ - batch.times.data());
+  batch.times.resize(marks_ - batch.times.data() - (mark_is_open_ ? 1 : 0));
   // Damage can make a stray CYC, which would otherwise reach back as far as the batch happens to.
   batch.has_cyc = config_.has_cyc && s_.cycles.has_cyc();
   s_.mark = reader_.mark();
@@ -169,6 +173,8 @@ void Walker::write(Origin from, const Block& to, uint64_t to_ip, code::Flags fla
              static_cast<uint8_t>(traits),
              (traits & Step::kClosing) != 0 ? Block::ending_at(*from.site).last.size : uint8_t{0}};
   walked_at_step_ = walked_;
+  if (confirms_mark(traits)) mark_is_open_ = false;
+  if ((traits & Step::kError) != 0) set_time(s_.time);
 }
 
 void Walker::grow() {
@@ -180,7 +186,7 @@ void Walker::grow() {
 }
 
 void Walker::grow_marks() {
-  constexpr size_t kMore = 256;
+  constexpr size_t kMore = 4096;
   std::vector<TimeMark>& times = batch_->times;
   times.resize(times.size() + kMore);
   marks_end_ = std::to_address(times.end());

@@ -37,7 +37,9 @@ class Walker {
         time_mask_(trace.timed() ? ~uint64_t{0} : 0),
         full_batch_(std::clamp<size_t>(kStepsOfAllStreams / (trace.streams().size() + 1), 1 << 8, 1 << 18)),
         jump_mask_(options_.grain >= Grain::kBranches ? kNoHome : 0),
-        hides_calls_(options_.grain == Grain::kTimes),
+        time_home_(options_.grain >= Grain::kFunctions || !options_.windows.empty() ? kNoHome : 0),
+        hides_calls_(options_.grain == Grain::kEvents),
+        marks_blocks_(trace.marks_blocks()),
         compresses_returns_(config_.compresses_returns),
         kernel_start_(trace.machine().kernel_start()),
         finder_(trace) {}
@@ -116,6 +118,7 @@ class Walker {
   void on_alarm();
   void refresh_context(size_t step);
   void rename_crossings();
+  void postpone(size_t first, uint64_t time);
   void watch_scheduler();
 
   // walker_ticks.cc
@@ -150,15 +153,21 @@ class Walker {
   void expect_tick() {
     if (options_.period != 0) single_out_blocks();
   }
-  void set_time(uint64_t time) {
+  void set_time(uint64_t time) { set_time(time, out_); }
+  void set_time(uint64_t time, const Step* from) {
     if (marks_ == marks_end_) grow_marks();
-    mark_time(time, out_);
+    mark_time(time, from);
   }
-  // There must be room for the mark.
+  // There must be room for the mark. It takes the place of one that no branch or event has confirmed.
   void mark_time(uint64_t time, const Step* from) {
     s_.time = time;
-    s_.home = kNoHome;
-    *marks_++ = {static_cast<uint32_t>(from - steps_), time};
+    s_.home |= time_home_;
+    marks_ -= std::exchange(mark_is_open_, true) ? 1 : 0;
+    *marks_++ = {static_cast<size_t>(from - steps_), time};
+  }
+  bool confirms_mark(unsigned traits) const {
+    return (traits & Step::kError) == 0 &&
+           (marks_blocks_ || (traits & (Step::kBranch | Step::kEvent | Step::kInstruction)) != 0);
   }
   void note_time_told(uint64_t walked) {
     s_.time_pending = true;
@@ -195,6 +204,9 @@ class Walker {
   // perf gives an event that has no instruction of its own the flags of the last branch.
   code::Flags stale_flags() const { return s_.last_block != nullptr ? s_.last_block->last.flags : 0; }
   size_t step_index() const { return out_ - steps_; }
+  bool is_full() const {
+    return std::max<size_t>(step_index(), marks_ - batch_->times.data()) >= full_batch_;
+  }
   // Whether a packet that absorb() took has ended whatever sequence it came in.
   bool interrupts(const Packet& packet) const {
     return packet.kind == PacketKind::kOvf || packet.kind == PacketKind::kBad || s_.sync >= Sync::kNeedsPsb ||
@@ -206,9 +218,11 @@ class Walker {
   const Config& config_;
   const Options& options_;
   const uint64_t time_mask_;  // 0 if the clock has no say in the times of steps
-  const size_t full_batch_;   // a batch ends at the first packet after this many steps
+  const size_t full_batch_;   // a batch ends at the first packet after this many steps or marks
   const uint32_t jump_mask_;  // makes any home kNoHome, if every branch has a step
+  const uint32_t time_home_;  // likewise, if the first at each time has
   const bool hides_calls_;
+  const bool marks_blocks_;
   const bool compresses_returns_;
   const uint64_t kernel_start_;
   BlockFinder finder_;
@@ -227,6 +241,7 @@ class Walker {
   Step* sprint_end_ = nullptr;  // that, or where the batch is full
   TimeMark* marks_ = nullptr;   // the rest of Batch::times, which is blank
   TimeMark* marks_end_ = nullptr;
+  bool mark_is_open_ = false;     // the last one is not confirmed
   uint64_t walked_ = 0;           // a running count of instructions
   uint64_t walked_at_step_ = 0;   // its value at the last step
   uint64_t walked_at_clock_ = 0;  // and when a packet last told the time

@@ -59,8 +59,8 @@ void Walker::follow_packets(uint64_t until) {
       packet = reader_.next();
     }
     Cursor<kCareful>(*this).serve(packet);
-  } while (s_.sync == Sync::kFollowing && reader_.position() < until && step_index() < full_batch_ &&
-           trusts_links_ && !watches && !must_seek_);
+  } while (s_.sync == Sync::kFollowing && reader_.position() < until && !is_full() && trusts_links_ &&
+           !watches && !must_seek_);
 }
 
 void Walker::on_tip(const Packet& packet) {

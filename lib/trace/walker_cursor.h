@@ -303,9 +303,11 @@ class Walker::Cursor {
   [[gnu::always_inline]] void close(const Block& block, uint64_t after, bool taken, bool may_hide) {
     WalkState& state = w_.s_;
     state.last_block = &block;
+    if (taken) w_.mark_is_open_ = false;
     if ((!taken || (kPace.hides && may_hide && block_->home == state.home)) &&
         (!kPace.blocks || walked_ < w_.blocks_from_)) [[likely]]
       return;
+    if (!taken && w_.marks_blocks_) w_.mark_is_open_ = false;
     if (kPace.hides && taken) state.home = block_->home | w_.jump_mask_;
     if (!kSprints && out_ == w_.out_end_) aside([&] { w_.grow(); });
     // Another core may have read this memory last, and be far away.

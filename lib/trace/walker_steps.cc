@@ -65,6 +65,7 @@ void Walker::attach(Event event) {
     return;
   event.step = step_index() - 1;
   out_[-1].traits |= Step::kEvent;
+  if (confirms_mark(out_[-1].traits)) mark_is_open_ = false;
   batch_->events.push_back(std::move(event));
 }
 
@@ -91,8 +92,9 @@ void Walker::update_state_flags() {
 
 void Walker::estimate_time(uint64_t from, Event& event) {
   if (!trace_.timed()) return;
+  const uint64_t before = std::max(s_.time, out_[-1].time);
   set_time(s_.clock.estimate(from, walked_ - walked_at_clock_, config_));
-  if (s_.time < out_[-1].time) event.kinds |= Event::kTimeFalls;
+  if (s_.time < before) event.kinds |= Event::kTimeFalls;
   if (s_.time >= alarm_) on_alarm();
 }
 
@@ -153,6 +155,19 @@ void Walker::rename_crossings() {
   }
 }
 
+// Makes the steps from `first` on no earlier than `time`. The grain must be one in which each branch has a
+// step.
+void Walker::postpone(size_t first, uint64_t time) {
+  for (TimeMark* const marks = batch_->times.data(); marks_ != marks && marks_[-1].step >= first;) marks_--;
+  const uint64_t latest = std::max(s_.time, time);
+  mark_is_open_ = false;
+  for (Step& step : std::span(steps_ + first, out_)) {
+    set_time(step.time = std::max(step.time, time), &step);
+    mark_is_open_ = !confirms_mark(step.traits);
+  }
+  set_time(latest);
+}
+
 // Looks over the steps of the last packet for the scheduler's landmarks. They are all in the kernel,
 // whose code is the same for every thread, so it does no harm to notice them late.
 void Walker::watch_scheduler() {
@@ -167,12 +182,7 @@ void Walker::watch_scheduler() {
       continue;
     } else if (step.to_ip == trace_.switch_ip() && (step.flags & kNoPlainBranch) == 0) {
       const uint64_t time = s_.tracker.on_switch(trace_, *stream_, step.time);
-      for (Step* later = &steps_[watched_ + 1]; later != out_; later++) {
-        later->time = std::max(later->time, time);
-      }
-      while (marks_[-1].step > watched_) marks_--;
-      if (marks_ == marks_end_) grow_marks();
-      mark_time(std::max(s_.time, time), &step + 1);
+      postpone(watched_ + 1, time);
       alarm_ = 0;
       refresh_context(watched_ + 1);
     } else if (step.to_ip == 0) {
