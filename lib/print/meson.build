@@ -27,6 +27,8 @@ print = declare_dependency(
     'sample_batches.cc',
     'script.cc',
     'script_setup.cc',
+  'shape.cc',
+  'stream_prefixes.cc',
     'synth.cc',
     'trace_format.cc',
     'tracepoints.cc',

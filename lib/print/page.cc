@@ -13,17 +13,29 @@ template <class T>
   for (size_t at = 0; at < sizeof(T); at += 64) __builtin_prefetch(reinterpret_cast<const char*>(item) + at);
 }
 
-// The synthesizer's sink, for runs that depend on nothing before them.
-struct Lines {
+// The synthesizer's sinks, for runs that depend on nothing before them.
+struct AnyLines {
   Printer& printer;
   const samples::Selection* places;  // null if every place is selected
 
-  [[gnu::always_inline]] void prefetch(const trace::Step& soon, const trace::Step& later) const {
-    printer.prefetch(soon, later);
+  [[gnu::always_inline]] bool allows(const samples::Sample& sample) const {
+    return places == nullptr || places->allows(*sample.site, sample.ip);
   }
-  bool judges_places() const { return places != nullptr; }
   [[gnu::always_inline]] void on_sample(const samples::Sample& sample, samples::Position /*position*/) const {
-    if (places == nullptr || places->allows(*sample.site, sample.ip)) printer.print(sample);
+    if (allows(sample)) printer.print_unusual(sample);
+  }
+};
+
+template <Shape kUsual>
+struct Lines : AnyLines {
+  AnyLines for_any() const { return *this; }
+  bool judges_places() const { return places != nullptr; }
+  [[gnu::always_inline]] void prefetch(const trace::Step& soon, const trace::Step& later) const {
+    printer.prefetch(kUsual, soon, later);
+  }
+  [[gnu::always_inline]] void on_usual(const samples::Sample& sample, samples::Position /*position*/,
+                                       size_t stream, uint64_t tsc) const {
+    if (allows(sample)) printer.print_usual(kUsual, sample, stream, tsc);
   }
 };
 
@@ -31,8 +43,18 @@ struct Lines {
 #if defined(__x86_64__) && !defined(PTSCRIPT_SANITIZED)
 [[gnu::target_clones("avx2", "default")]]
 #endif
-void format_runs(const samples::Synthesizer& synthesizer, samples::Runs runs, Lines lines) {
-  synthesizer.expand(runs, lines);
+void format_runs(const samples::Synthesizer& synthesizer, samples::Runs runs, Printer& printer,
+                 const samples::Selection* places) {
+  const Shape usual = printer.begin_runs(synthesizer.usual_source(), synthesizer.trace());
+  if (synthesizer.is_detailed()) {
+    Shapes::as_constant<Shapes::kOfInstructions>(usual, [&](auto known) __attribute__((always_inline)) {
+      synthesizer.expand_in_detail(runs, Lines<known>{{printer, places}});
+    });
+  } else {
+    Shapes::as_constant<Shapes::kOfBranches>(usual, [&](auto known) __attribute__((always_inline)) {
+      synthesizer.expand_branches(runs, Lines<known>{{printer, places}});
+    });
+  }
 }
 
 }  // namespace
@@ -120,14 +142,14 @@ void Page::print_samples(size_t begin, size_t end, Printer& printer) {
 
 void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer* synthesizer,
                   const samples::Selection& selection) {
-  printer.begin(out, synthesizer != nullptr && synthesizer->is_restless());
+  printer.begin(out);
   std::array<size_t, Item::kTasks + 1> done{};
   for (const auto [kind, count, context] : items_) {
     const size_t first = std::exchange(done[kind], done[kind] + count);
     switch (kind) {
       case Item::kRuns:
         format_runs(*synthesizer, {&runs_[first], count},
-                    {printer, selection.judges_places() ? &selection : nullptr});
+                    printer, selection.judges_places() ? &selection : nullptr);
         break;
       case Item::kSamples:
         print_samples(first, first + count, printer);

@@ -85,18 +85,26 @@ void append_heading(std::string& out, const Heading& heading, const Layout& layo
   }
 }
 
-constinit const std::array<Prefix::Digits, 1024> Prefix::kNanoseconds = [] {
-  std::array<Digits, 1024> all{};
+constinit const std::array<Prefix::Digits, 1000> Prefix::kNanoseconds = [] {
+  std::array<Digits, 1000> all{};
   const auto digit = [](size_t value) { return static_cast<char>('0' + value % 10); };
   for (size_t i = 0; i < all.size(); i++) all[i] = {digit(i / 100), digit(i / 10), digit(i), ':'};
   return all;
 }();
 
-bool Prefix::mend(uint64_t time, uint64_t period) {
+void Prefix::fit(const Layout& layout, const trace::Context& context, uint16_t misc, uint64_t time,
+                 uint64_t shown_time, uint64_t period) {
+  const bool is_like = layout_ == &layout && cpu_ == context.cpu && tid_ == context.thread.tid &&
+                       pid_ == context.thread.pid && comm_ == context.thread.comm.data() && misc_ == misc;
+  if (!is_like || !mend(shown_time, period)) build(layout, context, misc, time, shown_time, period);
+}
+
+// Returns false if it must be built anew.
+bool Prefix::mend(uint64_t shown_time, uint64_t period) {
   if (!mendable_ || (period != period_ && !mend_period(period))) return false;
-  if (microseconds_end_ == 0 || time - start_ < span_) return true;
-  if (time - second_ >= kSecond) return false;
-  const uint64_t microseconds = (time - second_) / kMicrosecond;
+  if (microseconds_end_ == 0 || shown_time - start_ < span_) return true;
+  if (shown_time - second_ >= kSecond) return false;
+  const uint64_t microseconds = (shown_time - second_) / kMicrosecond;
   const uint64_t digits = eight_digits(microseconds) >> 16;
   std::memcpy(&text_[microseconds_end_ - 6], &digits, 6);
   start_ = second_ + microseconds * kMicrosecond;
@@ -130,7 +138,9 @@ void Prefix::build(const Layout& layout, const trace::Context& context, uint16_t
   mendable_ = !layout.fields.has(Field::kTod);
   second_ = shown_time - shown_time % kSecond;
   start_ = mendable_ ? shown_time - shown_time % kMicrosecond : shown_time;
-  span_ = !mendable_ ? 1 : has_time ? kMicrosecond : ~uint64_t{0};
+  span_ = has_time ? kMicrosecond : kForever;
+  // The time of day goes by the true time.
+  if (!mendable_) span_ = shown_time == time ? 1 : 0;
   period_ = period;
 
   text_.clear();
@@ -140,7 +150,7 @@ void Prefix::build(const Layout& layout, const trace::Context& context, uint16_t
   period_end_ = layout.fields.has(Field::kPeriod) ? text_.size() - 1 : 0;
   text_ += layout.event;
   size_ = text_.size();
-  nanoseconds_at_ = mendable_ && has_time && layout.style.nanoseconds ? microseconds_end_ : size_;
+  nanoseconds_at_ = mendable_ && has_time && layout.style.nanoseconds ? microseconds_end_ : 0;
   text_.resize(size_ + kSlack);
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base/seconds.h"
@@ -33,35 +34,38 @@ class Prefix {
   // It can be read this far past its end.
   static constexpr size_t kSlack = 128;
 
-  using Digits = std::array<char, 4>;
-
   const char* data() const { return text_.data(); }
   size_t size() const { return size_; }
 
-  bool is_for(const Layout& layout, const trace::Context& context, uint16_t misc) const {
-    return layout_ == &layout && cpu_ == context.cpu && tid_ == context.thread.tid &&
-           pid_ == context.thread.pid && comm_ == context.thread.comm.data() && misc_ == misc;
+  // Makes it that of such a line.
+  void fit(const Layout& layout, const trace::Context& context, uint16_t misc, uint64_t time,
+           uint64_t shown_time, uint64_t period);
+  // Whether it is still that, for a line that differs in nothing else.
+  bool fits(uint64_t shown_time, uint64_t period) const {
+    return shown_time - start_ < span_ && period == period_;
   }
-  void build(const Layout& layout, const trace::Context& context, uint16_t misc, uint64_t time,
-             uint64_t shown_time, uint64_t period);
-  // Returns false if it must be built anew.
-  bool mend(uint64_t time, uint64_t period);
-  bool fits(const Layout* layout, uint64_t time, uint64_t period) const {
-    return layout == layout_ && time - start_ < span_ && period == period_;
+  // The first time that it does not fit, if there is one.
+  std::optional<uint64_t> end_time() const {
+    return span_ != kForever ? std::optional(start_ + span_) : std::nullopt;
   }
-  // For a time that fits, what to write over a copy, and where. If they are not shown, that is just past its
-  // end.
-  Digits nanoseconds(uint64_t time) const { return kNanoseconds[(time - start_) % kNanoseconds.size()]; }
-  size_t nanoseconds_at() const { return nanoseconds_at_; }
+  // Completes a copy, for a time that fits.
+  [[gnu::always_inline]] void put_nanoseconds(char* copy, uint64_t shown_time) const {
+    if (nanoseconds_at_ != 0) std::memcpy(copy + nanoseconds_at_, &kNanoseconds[shown_time - start_], sizeof(Digits));
+  }
 
  private:
-  static const std::array<Digits, 1024> kNanoseconds;  // each with the colon that follows
+  using Digits = std::array<char, 4>;
+  static const std::array<Digits, 1000> kNanoseconds;  // each with the colon that follows
+  static constexpr uint64_t kForever = ~uint64_t{0};
 
+  void build(const Layout& layout, const trace::Context& context, uint16_t misc, uint64_t time,
+             uint64_t shown_time, uint64_t period);
+  bool mend(uint64_t shown_time, uint64_t period);
   bool mend_period(uint64_t period);
 
   std::string text_;
   uint32_t size_ = 0;
-  uint32_t nanoseconds_at_ = 0;
+  uint32_t nanoseconds_at_ = 0;  // 0 if they are not shown
   const Layout* layout_ = nullptr;
   uint64_t start_ = 0;  // of the times that it fits
   uint64_t span_ = 0;

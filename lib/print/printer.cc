@@ -12,38 +12,29 @@ uint16_t misc_of(const samples::Sample& sample, const Layout& layout) {
 
 }  // namespace
 
-void Printer::select_prefix(const samples::Sample& sample) {
-  if (std::exchange(source_, sample.source) != source_ || layout_ == nullptr) {
-    layout_ = &layouts_[source_->index];
-    const Fields fields = layout_->fields;
-    const auto has = [&](Slot slot) { return !layout_->in(slot).empty(); };
-    const auto bit = [](bool on, Shape value) { return on ? value : 0; };
-    const bool ip = fields.has(Field::kIp) && !layout_->shows_callchain;
-    const bool indents = layout_->is_branch && fields.has(Field::kCallIndent);
-    const bool file = indents && fields.has(Field::kDso) && !fields.has_any({Field::kIp, Field::kAddr});
-    shape_ = bit(indents, kFunction) | bit(file, kFile) |
-             bit(fields.has_any({Field::kSym, Field::kDso}), kNames) |
-             bit(ip && fields.has(Field::kSrcLine), kLine) | bit(layout_->shows_instruction, kInstruction) |
-             bit(fields.empty(), kHidden) | bit(layout_->keeps_text, kKeeps) |
-             bit(layout_->is_branch, kIsBranch) | bit(layout_->style.flags, kFlags) | bit(ip, kIp) |
-             bit(layout_->shows_target, kTarget) | bit(has(Slot::kLead) || layout_->shows_callchain, kLead) |
-             bit(has(Slot::kMiddle), kMiddle) | bit(has(Slot::kTail), kTail) | bit(has(Slot::kBelow), kBelow);
-  }
-  const trace::Context& context = *sample.context;
-  const uint16_t misc = misc_of(sample, *layout_);
-  const uint64_t shown_time = sample.past != nullptr ? sample.past->shown_time : sample.time;
-  const size_t slot = prefix_slot(sample);
-  Prefix& prefix = prefixes_[slot];
-  if (!prefix.is_for(*layout_, context, misc) || !prefix.mend(shown_time, sample.period))
-    prefix.build(*layout_, context, misc, sample.time, shown_time, sample.period);
-  use_prefix(prefix, sample, shown_time);
-  // A recorded sample's prefix, or one with another time than its own, is not for the next line to find.
-  const bool is_plain = sample.record == nullptr && shown_time == sample.time;
-  prefix_contexts_[slot] = is_plain ? &context : nullptr;
-  if (!is_plain) context_ = nullptr;
+Printer::Printer(const std::vector<Layout>& layouts) : layouts_(layouts) {
+  for (const Layout& layout : layouts) shapes_.push_back(Shapes::of(layout));
 }
 
-void Printer::write_any_line(const samples::Sample& sample) { write_line(shape_, sample); }
+Shape Printer::begin_runs(const samples::Source* usual, const trace::Trace& trace) {
+  usual_ = usual;
+  if (usual == nullptr) return kUnknown;
+  select_source(*usual);
+  stream_prefixes_.begin(*layout_, trace);
+  return shape_;
+}
+
+void Printer::select_prefix(const samples::Sample& sample) {
+  select_source(*sample.source);
+  context_ = sample.context;
+  Prefix& prefix = prefixes_[(context_->cpu * 4U + context_->thread.tid * 37U + source_->index) % prefixes_.size()];
+  prefix.fit(*layout_, *context_, misc_of(sample, *layout_), sample.time, shown_time_of(sample), sample.period);
+  prefix_ = &prefix;
+}
+
+void Printer::write_any_line(const samples::Sample& sample, const Prefix& prefix) {
+  write_line(shape_, sample, prefix, shown_time_of(sample));
+}
 
 void Printer::spell_flags(code::Flags flags) {
   FlagsText& text = flags_[(flags ^ flags >> 7) % flags_.size()];

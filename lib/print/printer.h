@@ -13,80 +13,61 @@
 #include "print/flags.h"
 #include "print/place_table.h"
 #include "print/prefix.h"
+#include "print/shape.h"
+#include "print/stream_prefixes.h"
 
 namespace ptscript::print {
 
 // One for each thread. The text that it keeps at Sites is shared, so all printers must last as long as any
 // of them is in use.
-class Printer {
+class Printer : Shapes {
  public:
-  explicit Printer(const std::vector<Layout>& layouts) : layouts_(layouts) {}
+  explicit Printer(const std::vector<Layout>& layouts);
 
-  // `is_restless`: the time or the thread changes every few lines.
-  void begin(TextBuffer& out, bool is_restless = false) {
+  void begin(TextBuffer& out) {
     out_ = &out;
-    is_restless_ = is_restless;
-    // A batch may have been used again.
-    context_ = nullptr;
-    prefix_contexts_.fill(nullptr);
+    context_ = nullptr;  // a batch may have been used again
   }
+  // Makes it ready for print_usual, and returns the shape of those lines. `usual` may be null.
+  Shape begin_runs(const samples::Source* usual, const trace::Trace& trace);
 
   // A line waits mostly for memory: for its two Sites, and then for their text. This asks for both early, if
   // lines like the last one have them. To ask for a text that is not there would cost a walk of the page
   // tables.
-  [[gnu::always_inline]] void prefetch(const trace::Step& soon, const trace::Step& later) const {
-    if ((shape_ & (kNames | kLine | kFunction)) == 0) return;
+  [[gnu::always_inline]] void prefetch(Shape known, const trace::Step& soon, const trace::Step& later) const {
+    const Shape shape = known != kUnknown ? known : shape_;
+    if ((shape & (kNames | kLine | kFunction)) == 0) return;
     __builtin_prefetch(&later.from->text);
-    if ((shape_ & kIp) != 0) prefetch_text(*soon.from);
-    if ((shape_ & (kTarget | kFunction)) == 0) return;
+    if ((shape & kIp) != 0) prefetch_text(*soon.from);
+    if ((shape & (kTarget | kFunction)) == 0) return;
     __builtin_prefetch(&later.to->text);
     prefetch_text(*soon.to);
   }
 
+  // For a sample of the usual source that depends on no other. `known` is its shape, or kUnknown.
+  [[gnu::always_inline]] void print_usual(Shape known, const samples::Sample& sample, size_t stream, uint64_t tsc) {
+    const Prefix& prefix = stream_prefixes_.of(stream, *sample.context, tsc);
+    known != kUnknown ? write_line(known, sample, prefix, sample.time) : write_any_line(copy_of(sample), prefix);
+  }
+  // For any other that comes among those.
+  [[gnu::always_inline]] void print_unusual(const samples::Sample& sample) {
+    print(sample);
+    if (usual_ != nullptr) select_source(*usual_);
+  }
   [[gnu::always_inline]] void print(const samples::Sample& sample) {
-    if (sample.source != source_ || sample.record != nullptr ||
-        (sample.past != nullptr && sample.past->shown_time != sample.time)) [[unlikely]] {
+    if (sample.source != source_ || sample.context != context_ || sample.record != nullptr ||
+        !prefix_->fits(shown_time_of(sample), sample.period)) [[unlikely]] {
       select_prefix(copy_of(sample));
-    } else if (is_restless_ || sample.context != context_ || sample.time != time_ ||
-               sample.period != period_) {
-      const size_t slot = prefix_slot(sample);
-      const Prefix& prefix = prefixes_[slot];
-      if (prefix_contexts_[slot] == sample.context && prefix.fits(layout_, sample.time, sample.period))
-          [[likely]] {
-        use_prefix(prefix, sample, sample.time);
-      } else {
-        select_prefix(copy_of(sample));
-      }
     }
-    // Given a constant, the compiler drops what a line of that shape does not need.
-    constexpr Shape kBranch = kKeeps | kIp | kTarget | kIsBranch;
-    constexpr Shape kSource = kKeeps | kIp | kIsBranch | kNames;
-    constexpr Shape kCall = kKeeps | kIsBranch | kNames | kFunction | kFile;
-    switch (shape_) {
-      case kBranch | kNames:
-        return write_line(kBranch | kNames, sample);
-      case kBranch | kNames | kFlags:
-        return write_line(kBranch | kNames | kFlags, sample);
-      case kSource | kFlags:
-        return write_line(kSource | kFlags, sample);
-      case kSource | kLine:
-        return write_line(kSource | kLine, sample);
-      case kBranch:
-        return write_line(kBranch, sample);
-      case kCall:
-        return write_line(kCall, sample);
-      case kCall | kFlags:
-        return write_line(kCall | kFlags, sample);
-      case kKeeps | kIp | kNames | kInstruction:
-        return write_line(kKeeps | kIp | kNames | kInstruction, sample);
-      default:
-        return write_any_line(copy_of(sample));
-    }
+    as_constant<kOfBranches>(shape_, [&](auto known) __attribute__((always_inline)) {
+      if (known != kUnknown) return write_line(known, sample, *prefix_, shown_time_of(sample));
+      write_any_line(copy_of(sample), *prefix_);
+    });
   }
   // The same, without the copies that it makes for the sake of a trace's lines.
   void print_recorded(const samples::Sample& sample) {
     select_prefix(sample);
-    write_any_line(sample);
+    write_any_line(sample, *prefix_);
   }
   // Whether the lines of a source show anything of a record's body but what a Sample has.
   bool shows_body(const samples::Source& source) const {
@@ -96,26 +77,6 @@ class Printer {
   }
 
  private:
-  // What the printer needs to know of a layout.
-  using Shape = uint32_t;
-  enum : Shape {
-    kNames = 1 << 0,  // these four are also the parts of a Text
-    kLine = 1 << 1,
-    kInstruction = 1 << 2,
-    kFunction = 1 << 3,  // for callindent,
-    kFile = 1 << 13,     // which shows the file too if nothing else does
-    kHidden = 1 << 14,
-    kKeeps = 1 << 4,
-    kIsBranch = 1 << 5,
-    kFlags = 1 << 6,
-    kIp = 1 << 7,
-    kTarget = 1 << 8,
-    kLead = 1 << 9,
-    kMiddle = 1 << 10,
-    kTail = 1 << 11,
-    kBelow = 1 << 12,
-  };
-
   // The text for a place. Its parts follow it in memory, one after the other.
   struct Text {
     uint32_t names = 0;
@@ -139,13 +100,17 @@ class Printer {
     std::string text;  // with room to read past its end
   };
 
-  static constexpr size_t kPrefixes = 512;
   static constexpr size_t kStride = 32;
   static constexpr size_t kLeastCopy = 3 * kStride;
   // For flags, addresses, punctuation, and what put() writes past the end.
   static constexpr size_t kFixedRoom = 256;
 
-  [[gnu::always_inline]] void write_line(const Shape shape, const samples::Sample& sample) {
+  static uint64_t shown_time_of(const samples::Sample& sample) {
+    return sample.past != nullptr ? sample.past->shown_time : sample.time;
+  }
+
+  [[gnu::always_inline]] void write_line(const Shape shape, const samples::Sample& sample, const Prefix& prefix,
+                                         uint64_t shown_time) {
     const auto has = [shape](Shape bits) { return (shape & bits) != 0; };
     if (has(kHidden)) return;
     const Text* own =
@@ -153,13 +118,10 @@ class Printer {
     const Text* target = has(kTarget) && has(kNames) ? text_at(*sample.target, shape, kNames) : nullptr;
     const size_t own_size = has(kIp) && has(kNames) ? own->names : 0;
     const size_t target_size = has(kTarget) && has(kNames) ? target->names : 0;
-    const Prefix& prefix = *prefix_;
     TextBuffer& out = *out_;
 
     char* at = out.claim(prefix.size() + own_size + target_size + kFixedRoom);
-    put(at, prefix.data(), prefix.size());
-    std::memcpy(at + prefix.nanoseconds_at(), &nanoseconds_, sizeof nanoseconds_);
-    at += prefix.size();
+    prefix.put_nanoseconds(std::exchange(at, put(at, prefix.data(), prefix.size())), shown_time);
     if (has(kFlags)) at = put_flags(at, sample.flags);
     if (has(kFile)) at = put_file(at, sample.site->image);
     if (has(kFunction)) at = put_function(at, sample, shape, own_size + target_size);
@@ -186,7 +148,7 @@ class Printer {
     if (has(kBelow)) at = write_slot(at, Slot::kBelow, copy_of(sample));
     out.commit(at);
   }
-  void write_any_line(const samples::Sample& sample);
+  void write_any_line(const samples::Sample& sample, const Prefix& prefix);
 
   [[gnu::always_inline]] static void prefetch_text(const code::Site& site) {
     const auto text = reinterpret_cast<uintptr_t>(site.text.load(std::memory_order_relaxed));
@@ -269,20 +231,11 @@ class Printer {
     return make_text(instruction != nullptr ? instruction->site : no_site_, kInstruction, instruction, ip);
   }
 
-  // Streams that take turns must not share one.
-  [[gnu::always_inline]] static size_t prefix_slot(const samples::Sample& sample) {
-    const trace::Context& context = *sample.context;
-    const uint32_t stream = context.cpu >= 0 ? context.cpu : context.thread.tid;
-    const uint32_t thread = sample.record != nullptr ? context.thread.tid * 36U : 0;
-    return (stream + thread + sample.source->index * 131) % kPrefixes;
-  }
-  [[gnu::always_inline]] void use_prefix(const Prefix& prefix, const samples::Sample& sample,
-                                         uint64_t shown_time) {
-    prefix_ = &prefix;
-    nanoseconds_ = prefix.nanoseconds(shown_time);
-    context_ = sample.context;
-    time_ = shown_time;
-    period_ = sample.period;
+  void select_source(const samples::Source& source) {
+    if (std::exchange(source_, &source) == &source) return;
+    layout_ = &layouts_[source.index];
+    shape_ = shapes_[source.index];
+    context_ = nullptr;
   }
   void select_prefix(const samples::Sample& sample);
   void spell_flags(code::Flags flags);
@@ -301,18 +254,15 @@ class Printer {
   TextBuffer* out_ = nullptr;
   const samples::Source* source_ = nullptr;
   const trace::Context* context_ = nullptr;
-  uint64_t time_ = 0;
-  uint64_t period_ = 0;
-  const Prefix* prefix_ = nullptr;
-  Prefix::Digits nanoseconds_{};
+  const Prefix* prefix_ = nullptr;  // for those two
   Shape shape_ = 0;
-  bool is_restless_ = false;
-
   const Layout* layout_ = nullptr;
+  const samples::Source* usual_ = nullptr;
 
   const std::vector<Layout>& layouts_;
-  std::array<Prefix, kPrefixes> prefixes_;
-  std::array<const trace::Context*, kPrefixes> prefix_contexts_{};  // that each is known to be for
+  std::vector<Shape> shapes_;
+  StreamPrefixes stream_prefixes_;
+  std::array<Prefix, 256> prefixes_;
   std::array<FlagsText, 256> flags_;
   std::array<FileText, 256> files_;
   Arena kept_texts_;

@@ -46,7 +46,8 @@ void complete(ScriptOptions& options, const recording::Recording& recording) {
   if (options.itrace.callchain || options.itrace.add_callchain) options.style.callchains = true;
   if (options.itrace.callchain)
     options.style.max_stack = std::max<size_t>(options.style.max_stack, options.itrace.callchain_size);
-  options.input.inlines = options.style.callchains && options.style.inlines;
+  const bool has_chains = !recording.auxtrace_info() || options.itrace.callchain;
+  options.input.inlines = has_chains && options.style.callchains && options.style.inlines;
   if (options.fields.wants(Field::kAccess) && options.bpf.objects.empty())
     fail("-F asks for 'access', which needs the program's object file; give it with --bpf-object");
   if (!options.fields.wants(Field::kAccess) && !options.bpf.objects.empty())

@@ -11,6 +11,7 @@ using trace::ErrorCode;
 using trace::Step;
 using trace::TimeMark;
 
+constexpr size_t kMarksAtOnce = 3;
 constexpr ptrdiff_t kMarksAhead = 32;  // they may be in a far core's cache
 const TimeMark kPastAll(~uint32_t{0}, ~uint64_t{0});
 
@@ -57,7 +58,7 @@ std::string_view message_of(ErrorCode error) {
 }
 
 Merger::Merger(const trace::Trace* trace, Period period, Workers& workers, Listener& listener)
-    : trace_(trace), period_(period), listener_(listener) {
+    : trace_(trace), period_(period), listener_(listener), heap_(trace != nullptr ? trace->streams().size() : 0) {
   if (trace != nullptr) decoder_.emplace(*trace, workers);
 }
 
@@ -97,7 +98,7 @@ void Merger::start() {
       time = lane.mark->tsc;
       end_stretch_at(lane, lane.rest.begin = lane.mark->step);
     }
-    if (time != 0) heap_.push({time, stream.index()});
+    if (time != 0) heap_.push(time, stream.index());
   }
 }
 
@@ -111,7 +112,7 @@ bool Merger::load(Lane& lane) {
   listener_.on_progress(decoder_->progress(), decoder_->total());
   if (!flow->batch) return false;
   lane.sampler.prepare(*flow);
-  flow->batch->times.push_back(kPastAll);
+  flow->batch->times.insert(flow->batch->times.end(), kMarksAtOnce, kPastAll);
   lane.flow = flow;
   lane.rest = {flow.get(), flow->batch->contexts.data(), 0, 0};
   lane.mark = flow->batch->times.data();
@@ -124,8 +125,9 @@ bool Merger::load(Lane& lane) {
 // could predict.
 [[gnu::always_inline]] inline uint64_t Merger::advance_in_stretch(Lane& lane, uint64_t limit, Run*& out) {
   const TimeMark* mark = lane.mark;
-  for (int i = 0; i < 3; i++) mark += mark->tsc < limit ? 1 : 0;
-  while (mark->tsc < limit) mark++;
+  size_t passed = 0;
+  for (size_t i = 0, passes = 1; i < kMarksAtOnce; i++) passed += passes &= mark[i].tsc < limit ? 1 : 0;
+  for (mark += passed; mark->tsc < limit;) mark++;
   __builtin_prefetch(mark + kMarksAhead);
   lane.mark = mark;
   const uint32_t begin = std::exchange(lane.rest.begin, mark->step);
@@ -137,22 +139,24 @@ bool Merger::load(Lane& lane) {
 void Merger::run_until(uint64_t limit) {
   if (!started_) start();
   Run* out = runs_end_;
-  while (heap_.earliest() < limit) {
-    const auto [time, stream] = heap_.pop();
-    const uint64_t stop = std::min(heap_.earliest(), limit - 1) + 1;
+  while (heap_.first_time() < limit) {
+    const uint64_t time = heap_.first_time();
+    const size_t stream = heap_.first_stream();
+    const uint64_t stop = std::min(heap_.second_time(), limit - 1) + 1;
+    heap_.pop();
     Lane& lane = lanes_[stream];
     if (stop <= lane.latest && stop <= std::min(alarms_.time, alarms_.tie) && out < &runs_.back())
         [[likely]] {
-      heap_.push({advance_in_stretch(lane, stop, out), stream});
+      heap_.push(advance_in_stretch(lane, stop, out), stream);
       continue;
     }
     runs_end_ = out;
-    if (time >= alarms_.tie && time == heap_.earliest()) {
+    if (time >= alarms_.tie && time == heap_.first_time()) {
       deliver();
       listener_.on_doubt(time);
       alarms_ = listener_.alarms();
     }
-    if (const std::optional<uint64_t> next = take_turn(lane, stop)) heap_.push({*next, stream});
+    if (const std::optional<uint64_t> next = take_turn(lane, stop)) heap_.push(*next, stream);
     out = runs_end_;
   }
   runs_end_ = out;

@@ -20,6 +20,7 @@ constexpr std::launch kIfPossible = std::launch::async | std::launch::deferred;
 Preloader::Preloader(const recording::Recording& recording, bool inlines)
     : wants_libc_(!binary::has_debuginfod()),
       wants_large_files_(wants_libc_ && recording.files().front().file.size() >= kLongTrace) {
+  if (recording.auxtrace_info()) wants_dwarf_ = inlines && wants_large_files_;
   if (recording.auxtrace_info() || recording.files().front().file.size() < kLongRecording) return;
   for (const recording::Event& event : recording.events()) {
     wants_kernel_ |= !event.attr.has(recording::AttrFlag::kExcludeKernel);

@@ -1,51 +1,79 @@
+// The streams that wait, by time. The CPUs' clocks tick together, so equal times are the rule, and in perf
+// which of them goes first follows from how its binary heap happens to stand. So this one ends each move with
+// its entries where that one has them. With CYC packets there is a move every few branches, and no processor
+// could predict its way, so each goes through all levels, with no branch.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 namespace ptscript::samples {
 
-// The streams that wait, by time. The CPUs' clocks tick together, so equal times are the rule, and in perf
-// which of them goes first follows from how its heap happens to stand. This one therefore moves its entries
-// just as that one does.
 class StreamHeap {
  public:
-  struct Entry {
-    uint64_t time;
-    uint64_t stream;
-  };
+  static constexpr uint64_t kNever = ~uint64_t{0};
 
-  // The greatest number if none waits.
-  uint64_t earliest() const { return entries_.empty() ? ~uint64_t{0} : entries_.front().time; }
+  explicit StreamHeap(size_t streams)
+      : times_(2 * std::bit_ceil(streams + 2), kNever), streams_(times_.size()) {}
 
-  [[gnu::always_inline]] void push(Entry entry) {
-    entries_.emplace_back();
-    fill(entries_.size() - 1, entry);
+  // The time and the stream at the top, and the earliest time below it. kNever if there is none.
+  uint64_t first_time() const { return times_[1]; }
+  size_t first_stream() const { return streams_[1]; }
+  uint64_t second_time() const { return std::min(times_[2], times_[3]); }
+
+  // The entry begins at the end, and moves up past every later time.
+  [[gnu::always_inline]] void push(uint64_t time, uint32_t stream) {
+    if (time == kNever) [[unlikely]]
+      return;
+    uint64_t* const times = times_.data();
+    uint32_t* const streams = streams_.data();
+    size_t at = ++size_;
+    for (; at != 1; at /= 2) {
+      const uint64_t above = times[at / 2];
+      const uint32_t other = streams[at / 2];
+      // Once the entry has stopped, the one above it is carried on instead, and stays where it is.
+      const uint32_t swap = (stream ^ other) & -static_cast<uint32_t>(above > time);
+      times[at] = std::max(above, time);
+      streams[at] = stream ^ swap;
+      time = std::min(above, time);
+      stream = other ^ swap;
+    }
+    times[1] = time;
+    streams[1] = stream;
   }
 
-  // The hole at the top sinks to a leaf, to the right where times are equal, and the last entry fills it.
-  [[gnu::always_inline]] Entry pop() {
-    const Entry top = entries_.front();
-    size_t hole = 0;
-    for (size_t child = 1; child < entries_.size(); child = 2 * hole + 1) {
-      child += child + 1 < entries_.size() && entries_[child + 1].time <= entries_[child].time;
-      entries_[std::exchange(hole, child)] = entries_[child];
+  // The last entry takes the top's place, and sinks past every time that is not later. It goes the way of the
+  // earlier child, or of the right one.
+  [[gnu::always_inline]] void pop() {
+    uint64_t* const times = times_.data();
+    uint32_t* const streams = streams_.data();
+    const size_t last = size_--;
+    const uint64_t sinking = times[last];
+    uint64_t time = sinking;
+    uint32_t stream = streams[last];
+    size_t at = 1;
+    for (size_t left = last; (left /= 2) != 0;) {
+      const size_t child = 2 * at + (times[2 * at + 1] <= times[2 * at] ? 1 : 0);
+      const uint64_t below = std::min(times[2 * at], times[2 * at + 1]);
+      const uint32_t other = streams[child];
+      const uint32_t swap = (stream ^ other) & -static_cast<uint32_t>(below <= sinking);
+      times[at] = std::min(below, time);
+      streams[at] = stream ^ swap;
+      time = std::max(below, time);
+      stream = other ^ swap;
+      at = child;
     }
-    if (hole + 1 != entries_.size()) fill(hole, entries_.back());
-    entries_.pop_back();
-    return top;
+    times[at] = time;
+    streams[at] = stream;
+    times[last] = kNever;
   }
 
  private:
-  // The hole first moves up past every later time.
-  [[gnu::always_inline]] void fill(size_t hole, Entry entry) {
-    for (; hole != 0 && entries_[(hole - 1) / 2].time > entry.time; hole = (hole - 1) / 2)
-      entries_[hole] = entries_[(hole - 1) / 2];
-    entries_[hole] = entry;
-  }
-
-  std::vector<Entry> entries_;
+  std::vector<uint64_t> times_;  // from 1, and then kNever
+  std::vector<uint32_t> streams_;
+  size_t size_ = 0;
 };
 
 }  // namespace ptscript::samples

@@ -6,7 +6,8 @@ namespace flag = code::flag;
 
 Synthesizer::Synthesizer(const trace::Trace& trace, const Catalog& catalog, const Itrace& itrace,
                          Period period, bool wants_instructions)
-    : catalog_(catalog),
+    : trace_(trace),
+      catalog_(catalog),
       scale_(trace.config().scale),
       nowhere_(&trace.nowhere().start()),
       branches_(catalog.of(Kind::kBranch)),
@@ -23,7 +24,6 @@ Synthesizer::Synthesizer(const trace::Trace& trace, const Catalog& catalog, cons
   if (itrace.branches && wanted_flags_ == 0) wanted_flags_ = flag::kBranch;
   may_skim_ = !every_ && !catalog.has_probes();
   has_conditionals_ = trace.options().grain >= trace::Grain::kBranches;
-  is_restless_ = trace.config().has_cyc;
 }
 
 unsigned Synthesizer::density() const {

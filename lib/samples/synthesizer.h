@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 
 #include "samples/catalog.h"
 #include "samples/flow.h"
@@ -20,22 +21,23 @@ struct Position {
 };
 
 // Thread-safe. A sink has:
-//   void on_sample(Sample&, Position);   it may set the period, the indent and the past
+//   void on_usual(Sample&, Position, size_t stream, uint64_t tsc);   for most samples of usual_source()
+//   auto for_any();                      for all others, something with on_sample(Sample&, Position)
 //   void prefetch(const trace::Step& soon, const trace::Step& later);
 //   bool judges_places();                whether it drops the branches from places that are not selected
+// It may set a sample's period, indent and past.
 class Synthesizer {
  public:
   Synthesizer(const trace::Trace& trace, const Catalog& catalog, const Itrace& itrace, Period period,
               bool wants_instructions);
 
+  const trace::Trace& trace() const { return trace_; }
   // Whether a run can yield any sample at all.
   bool makes_samples() const { return makes_samples_; }
   // Whether only the units whose steps have one of kRareTraits can.
   bool is_sparse() const { return may_skim_ && wanted_flags_ == 0; }
   static constexpr unsigned kRareTraits =
       trace::Step::kEvent | trace::Step::kInstruction | trace::Step::kPicked;
-  // Whether the time changes so often that to ask if it has would cost more than it saves.
-  bool is_restless() const { return is_restless_; }
   // About how many samples a unit yields, in sixteenths.
   unsigned density() const;
 
@@ -49,110 +51,43 @@ class Synthesizer {
     return sample;
   }
 
+  // Whether there is more to do than branches and events.
+  bool is_detailed() const { return detailed_; }
+  // Null if there is none.
+  const Source* usual_source() const { return !detailed_ ? branches_ : periodic_.size() == 1 ? periodic_[0] : nullptr; }
+
   template <class Sink>
   [[gnu::always_inline]] void expand(Runs runs, Sink& sink) const {
-    if (detailed_) return expand_in_detail(runs, sink);
+    detailed_ ? expand_in_detail(runs, sink) : expand_branches(runs, sink);
+  }
+
+  template <class Sink>
+  [[gnu::always_inline]] void expand_branches(Runs runs, Sink&& sink) const {
     const bool indents = runs.front().flow->indents != nullptr;
     Sample sample{.source = branches_};
-    uint64_t time = 0;
     for_each_unit(
         runs, sink, [&](const Run& run, const trace::Step& step) __attribute__((always_inline)) {
-          if (step.is(trace::Step::kEvent | trace::Step::kInstruction)) [[unlikely]]
-            return expand_step(run, unit_of(run, step), nullptr, sink);
-          if (!is_wanted_branch(step)) return;
-          if (is_restless_ || step.time != time) sample.time = time_of(time = step.time);
+          // The branches that come this far are wanted.
+          if ((step.traits & (kRareTraits | trace::Step::kBranch)) != trace::Step::kBranch) [[unlikely]] {
+            if (step.is(kRareTraits)) expand_step(run, unit_of(run, step), nullptr, sink.for_any());
+            return;
+          }
+          sample.time = time_of(step.time);
           sample.context = run.context;
           set_branch(sample, step);
           if (indents) sample.indent = run.flow->indents[unit_of(run, step)];
-          sink.on_sample(sample, {unit_of(run, step), true, 0});
+          sink.on_usual(sample, {unit_of(run, step), true, 0}, run.flow->stream, step.time);
         });
   }
 
- private:
-  static constexpr size_t kPrefetchDistance = 8;
-  static constexpr size_t kStepsAhead = 128;  // they may be in a far core's cache
-  static constexpr size_t kGathered = 512;
-  static constexpr size_t kGroup = 8;
-
-  static uint32_t unit_of(const Run& run, const trace::Step& step) {
-    return &step - run.flow->batch->steps.data();
-  }
-  uint64_t time_of(uint64_t tsc) const { return timed_ ? scale_.to_time(tsc) : 0; }
-  static void set_branch(Sample& sample, const trace::Step& step) {
-    sample.ip = step.from_ip;
-    sample.addr = step.to_ip;
-    sample.site = step.from;
-    sample.target = step.to;
-    sample.flags = step.flags;
-  }
-  const code::Instruction* instruction_of(const trace::Step& step, const trace::Event* event) const;
-  bool has_probe(const code::Block& block) const;
-
-  // Visits the units that may matter. No processor could predict which those are, nor where a short run ends,
-  // so they are first gathered with no branch for either.
-  template <class Sink, class Visit>
-  [[gnu::always_inline]] void for_each_unit(Runs runs, Sink& sink, Visit visit) const {
-    constexpr size_t kAhead = 2 * kPrefetchDistance;
-    const bool judges = sink.judges_places();
-    const code::Flags wanted = wanted_flags_;
-    const bool skims = may_skim_ && (wanted != code::flag::kBranch || judges);
-    std::array<const trace::Step*, kGathered + kAhead> steps;
-    std::array<const Run*, kGathered + kAhead> owners;
-    const Run* run = runs.data();
-    const Run* const runs_end = run + runs.size();
-    size_t count = 0;
-    for (uint32_t done = 0; run != runs_end;) {
-      const size_t held = count;
-      while (run != runs_end && count != kGathered) {
-        const std::span<const trace::Step> rest = run->steps().subspan(done);
-        const size_t taken = std::min(rest.size(), kGathered - count);
-        size_t at = 0;
-        do {
-          for (size_t i = 0; i < kGroup; i++) steps[count + at + i] = rest.data() + at + i;
-          std::fill_n(&owners[count + at], kGroup, run);
-        } while ((at += kGroup) < taken);
-        count += taken;
-        done = taken == rest.size() ? 0 : done + taken;
-        run += taken == rest.size() ? 1 : 0;
-      }
-      if (skims) {
-        for (size_t at = held, end = std::exchange(count, held); at != end; at++) {
-          const trace::Step& step = *steps[at];
-          __builtin_prefetch(&step + kStepsAhead);
-          steps[count] = &step;
-          owners[count] = owners[at];
-          const bool selected = !judges || !Selection::is_known_to_refuse(*step.from);
-          count += (((step.flags & wanted) != 0) & selected) | step.is(kRareTraits);
-        }
-      }
-      // The last few are held back until more follow, so that all get their prefetch.
-      const size_t ready = run == runs_end ? count : count - std::min(count, kAhead);
-      if (ready == 0) continue;
-      std::fill_n(&steps[count], kAhead, steps[count - 1]);
-      for (size_t at = 0; at != ready; at++) {
-        __builtin_prefetch(steps[at] + kStepsAhead);
-        sink.prefetch(*steps[at + kPrefetchDistance], *steps[at + kAhead]);
-        visit(*owners[at], *steps[at]);
-      }
-      count -= ready;
-      std::copy_n(&steps[ready], count, steps.data());
-      std::copy_n(&owners[ready], count, owners.data());
-    }
-  }
-
-  // For the places that are not worth a copy of the sink's code.
   template <class Sink>
-  [[gnu::noinline]] static void deliver(Sample sample, Position position, Sink& sink) {
-    sink.on_sample(sample, position);
-  }
-
-  template <class Sink>
-  [[gnu::always_inline]] void expand_in_detail(Runs runs, Sink& sink) const {
+  [[gnu::always_inline]] void expand_in_detail(Runs runs, Sink&& sink) const {
     const Flow* picks_flow = nullptr;
     const Pick* pick = nullptr;
     const Pick* picks_end = nullptr;
     const auto picked = [&](uint32_t unit) { return pick != picks_end && pick->unit == unit; };
     const bool sparse = !every_ && !catalog_.has_probes();
+    const Source* const usual = usual_source();
     Sample sample{.target = nowhere_};
     for_each_unit(
         runs, sink, [&](const Run& run, const trace::Step& step) __attribute__((always_inline)) {
@@ -164,7 +99,7 @@ class Synthesizer {
             pick = std::to_address(std::ranges::lower_bound(run.flow->picks, unit, {}, &Pick::unit));
             picks_end = std::to_address(run.flow->picks.end());
           }
-          expand_step(run, unit, picked(unit) && pick->closing ? pick++ : nullptr, sink);
+          expand_step(run, unit, picked(unit) && pick->closing ? pick++ : nullptr, sink.for_any());
           if (unit + 1 == steps.size() || steps[unit + 1].instructions == 0) return;
 
           const trace::Step& next = steps[unit + 1];
@@ -184,13 +119,15 @@ class Synthesizer {
             sample.instruction = &listing[index];
             sample.site = &listing[index].site;
             if (probed && (sample.source = catalog_.probe_within(*sample.site, 1)) != nullptr) {
-              deliver(sample, {unit, false, index}, sink);
+              deliver(sample, {unit, false, index}, sink.for_any());
             }
             if (every_ || (picked(unit) && pick->index == index)) {
               const Position position{unit, false, index, every_ ? nullptr : pick++};
-              for (const Source* source : periodic_) {
-                sample.source = source;
-                sink.on_sample(sample, position);
+              if (usual != nullptr) [[likely]] {
+                sample.source = usual;
+                sink.on_usual(sample, position, run.flow->stream, step.time);
+              } else {
+                deliver_periodic(sample, position, sink.for_any());
               }
             }
           }
@@ -198,9 +135,100 @@ class Synthesizer {
         });
   }
 
+ private:
+  static constexpr size_t kPrefetchDistance = 8;
+  static constexpr size_t kAhead = 64;  // for steps, which may be in a far core's cache
+  static constexpr size_t kGathered = 1024;
+  static constexpr size_t kGroup = 4;
+  using Group = uintptr_t __attribute__((vector_size(kGroup * sizeof(uintptr_t))));  // of pointers
+
+  static uint32_t unit_of(const Run& run, const trace::Step& step) {
+    return &step - run.flow->batch->steps.data();
+  }
+  uint64_t time_of(uint64_t tsc) const { return timed_ ? scale_.to_time(tsc) : 0; }
+  static void set_branch(Sample& sample, const trace::Step& step) {
+    sample.ip = step.from_ip;
+    sample.addr = step.to_ip;
+    sample.site = step.from;
+    sample.target = step.to;
+    sample.flags = step.flags;
+  }
+  const code::Instruction* instruction_of(const trace::Step& step, const trace::Event* event) const;
+  bool has_probe(const code::Block& block) const;
+
+  // Visits the units that may matter. No processor could predict which those are, nor where a short run ends,
+  // so they are first gathered with no branch for either.
+  template <class Sink, class Visit>
+  [[gnu::always_inline]] void for_each_unit(Runs runs, Sink& sink, Visit visit) const {
+        const bool judges = sink.judges_places();
+    const code::Flags wanted = wanted_flags_;
+    const bool skims = may_skim_ && (wanted != code::flag::kBranch || judges);
+    std::array<const trace::Step*, kGathered + kAhead> steps;
+    std::array<const Run*, kGathered + kAhead> owners;
+    const Run* run = runs.data();
+    const Run* const runs_end = run + runs.size();
+    size_t count = 0;
+    for (uint32_t done = 0; run != runs_end;) {
+      const size_t held = count;
+      while (run != runs_end && count != kGathered) {
+        const std::span<const trace::Step> rest = run->steps().subspan(done);
+        const size_t taken = std::min(rest.size(), kGathered - count);
+        Group next = Group{0, 1, 2, 3} * sizeof(trace::Step) + reinterpret_cast<uintptr_t>(rest.data());
+        const Group owner = Group{} + reinterpret_cast<uintptr_t>(run);
+        for (size_t at = count; at == count || at < count + taken;) {
+          for (int half = 0; half < 2; half++, at += kGroup, next += kGroup * sizeof(trace::Step)) {
+            std::memcpy(&steps[at], &next, sizeof next);
+            std::memcpy(&owners[at], &owner, sizeof owner);
+          }
+        }
+        if (const Indent* indents = run->flow->indents.get()) __builtin_prefetch(indents + run->begin + done);
+        count += taken;
+        done = taken == rest.size() ? 0 : done + taken;
+        run += taken == rest.size() ? 1 : 0;
+      }
+      if (skims) {
+        for (size_t at = held, end = std::exchange(count, held); at != end; at++) {
+          const trace::Step& step = *steps[at];
+          __builtin_prefetch(&step + 2 * kAhead);
+          steps[count] = &step;
+          owners[count] = owners[at];
+          const bool selected = !judges || !Selection::is_known_to_refuse(*step.from);
+          count += (((step.flags & wanted) != 0) & selected) | step.is(kRareTraits);
+        }
+      }
+      // The last few are held back until more follow, so that all get their prefetch.
+      const size_t ready = run == runs_end ? count : count - std::min(count, kAhead);
+      if (ready == 0) continue;
+      std::fill_n(&steps[count], kAhead, steps[count - 1]);
+      for (size_t at = held; at < std::min(count, kAhead); at++) __builtin_prefetch(steps[at]);
+      for (size_t at = 0; at != ready; at++) {
+        __builtin_prefetch(steps[at + kAhead]);
+        sink.prefetch(*steps[at + kPrefetchDistance], *steps[at + 2 * kPrefetchDistance]);
+        visit(*owners[at], *steps[at]);
+      }
+      count -= ready;
+      std::copy_n(&steps[ready], count, steps.data());
+      std::copy_n(&owners[ready], count, owners.data());
+    }
+  }
+
+  // For the places that are not worth a copy of the sink's code.
+  template <class Sink>
+  [[gnu::noinline]] static void deliver(Sample sample, Position position, Sink&& sink) {
+    sink.on_sample(sample, position);
+  }
+
+  template <class Sink>
+  void deliver_periodic(Sample sample, Position position, Sink&& sink) const {
+    for (const Source* source : periodic_) {
+      sample.source = source;
+      deliver(sample, position, sink);
+    }
+  }
+
   // All the samples at a step itself, in perf's order.
   template <class Sink>
-  [[gnu::noinline]] void expand_step(const Run& run, uint32_t unit, const Pick* pick, Sink& sink) const {
+  [[gnu::noinline]] void expand_step(const Run& run, uint32_t unit, const Pick* pick, Sink&& sink) const {
     const trace::Step& step = run.flow->batch->steps[unit];
     const trace::Event* event = step.is(trace::Step::kEvent) ? &run.flow->batch->event_at(unit) : nullptr;
     const Position position{unit, true, 0, pick};
@@ -224,10 +252,7 @@ class Synthesizer {
     };
     if (event != nullptr) sample_events(kBeforeInstruction);
     if (pick != nullptr || step.is(trace::Step::kInstruction) || (every_ && step.is(trace::Step::kClosing))) {
-      for (const Source* source : periodic_) {
-        sample.source = source;
-        deliver(sample, position, sink);
-      }
+      deliver_periodic(sample, position, sink);
     }
     if (event != nullptr) sample_events(kAfterInstruction);
     if (is_wanted_branch(step)) {
@@ -257,6 +282,7 @@ class Synthesizer {
       {trace::Event::kPtwrite, Kind::kPtwrite},
   }};
 
+  const trace::Trace& trace_;
   const Catalog& catalog_;
   machine::TscScale scale_;
   const code::Site* nowhere_;
@@ -266,11 +292,10 @@ class Synthesizer {
   bool timed_;
   bool every_;
   bool wants_instructions_;
-  bool detailed_;  // whether there is more to do than branches and events
+  bool detailed_;
   bool makes_samples_;
   bool may_skim_;
   bool has_conditionals_;
-  bool is_restless_;
 };
 
 }  // namespace ptscript::samples

@@ -20,8 +20,14 @@ void Clock::restart(uint64_t reference) {
 }
 
 void Clock::count_cycles_from_now() {
-  anchor_ = now_;
+  anchor_ = static_cast<double>(now_);
   cycles_ = 0;
+}
+
+void Clock::set_cycle(std::optional<double> measured) {
+  measured_ = measured;
+  cycle_ = measured.value_or(nominal_);
+  counts_cycles_ = anchor_ != 0 && (measured || ratio_ != 0);
 }
 
 bool Clock::on_tsc(const Packet& packet, const PacketReader& reader) {
@@ -37,7 +43,7 @@ bool Clock::on_tsc(const Packet& packet, const PacketReader& reader) {
   }
   if (reader.previous() == PacketKind::kCyc) {
     count_cycles_from_now();
-    measured_.reset();
+    set_cycle(std::nullopt);
   }
   return tells;
 }
@@ -72,7 +78,7 @@ bool Clock::on_mtc(const Packet& packet, const PacketReader& reader, const Confi
   now_ = std::max(now_, crystal_.advance(packet.payload, config));
   if (reader.previous() == PacketKind::kCyc) {
     count_cycles_from_now();
-    measured_ = measure_cycle(reader, config);
+    set_cycle(measure_cycle(reader, config));
   }
   return true;
 }
@@ -135,6 +141,7 @@ void Clock::on_cbr(const Packet& packet, const Config& config) {
   nominal_ = ratio != 0 ? static_cast<double>(config.max_non_turbo_ratio) / ratio : 0;
   // Otherwise the anchor would be of no use, and would keep two walks of one chunk from ever agreeing.
   if (config.has_cyc) count_cycles_from_now();
+  set_cycle(measured_);
 }
 
 uint64_t Clock::estimate(uint64_t time, uint64_t instructions, const Config& config) const {

@@ -37,10 +37,10 @@ class Clock {
   }
 
   // The parts of on_cyc, for a caller that must look before it leaps.
-  bool counts_cycles() const { return anchor_ != 0 && (measured_ || ratio_ != 0); }
+  bool counts_cycles() const { return counts_cycles_; }
   uint64_t after(const Packet& cyc) const {
     const auto cycles = static_cast<double>(static_cast<int64_t>(cycles_ + cyc.payload));
-    const double time = static_cast<double>(anchor_) + cycles * measured_.value_or(nominal_);
+    const double time = anchor_ + cycles * cycle_;
     if (time >= 0 && time < 0x1p63) [[likely]]
       return std::max<uint64_t>(now_, static_cast<int64_t>(time));
     return time >= 0 && time < 0x1p64 ? std::max(now_, static_cast<uint64_t>(time)) : now_;
@@ -66,16 +66,19 @@ class Clock {
   };
 
   void count_cycles_from_now();
+  void set_cycle(std::optional<double> measured);
   std::optional<double> measure_cycle(const PacketReader& reader, const Config& config) const;
 
   uint64_t now_ = 0;
   uint64_t tsc_ = 0;
   uint64_t reference_ = 0;
   Crystal crystal_;
-  uint64_t anchor_ = 0;  // the time from which cycles_ counts
+  double anchor_ = 0;  // the time from which cycles_ counts
   uint64_t cycles_ = 0;
   double nominal_ = 0;  // ticks in a cycle, by the CBR
   std::optional<double> measured_;
+  double cycle_ = 0;  // that, or else the nominal one
+  bool counts_cycles_ = false;
   uint8_t ratio_ = 0;
 };
 

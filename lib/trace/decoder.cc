@@ -11,6 +11,8 @@ namespace {
 constexpr uint64_t kRunUp = 64;
 constexpr uint64_t kRunUpWithCyc = 768;
 constexpr size_t kChunksAheadPerWorker = 2;
+// Streams come to the ends of their chunks at any time, and so at times all at once. Each that is busy gets one more.
+constexpr size_t kMostBusyLanes = 8;
 // So that the first lines need not wait for a whole chunk of every stream.
 constexpr uint64_t kFirstBatch = 1024;
 
@@ -85,6 +87,7 @@ void Decoder::begin_chunk(size_t stream) {
   if (lane.state.sync == Sync::kEnded) return;
   plan(stream);
   if (psb + run_up_ < lane.state.mark.position) return;
+  busy_lanes_ += lane.chunks.empty() ? 1 : 0;
   Chunk& chunk = *lane.chunks.emplace_back(std::make_unique<Chunk>());
   chunk.seam = psb + run_up_;
   chunk.done = workers_.start(Workers::Taker::kOthers, [this, &chunk, &source = trace_.streams()[stream], psb,
@@ -101,7 +104,10 @@ void Decoder::begin_chunk(size_t stream) {
 void Decoder::keep_workers_busy() {
   for (size_t stream = 0; !started_ && stream < lanes_.size(); stream++) plan(stream);
   started_ = true;
-  while (chunks_ahead_ < kChunksAheadPerWorker * workers_.count() && !due_.empty()) {
+  const auto wanted = [&] {
+    return kChunksAheadPerWorker * workers_.count() + std::clamp<size_t>(busy_lanes_, 1, kMostBusyLanes) - 1;
+  };
+  while (chunks_ahead_ < wanted() && !due_.empty()) {
     const size_t stream = due_.top().second;
     due_.pop();
     begin_chunk(stream);
@@ -119,6 +125,7 @@ std::shared_ptr<Batch> Decoder::next(size_t stream) {
     workers_.wait(lane.chunks.front()->done);
     const std::unique_ptr<Chunk> chunk = std::move(lane.chunks.front());
     lane.chunks.pop_front();
+    busy_lanes_ -= lane.chunks.empty() ? 1 : 0;
     chunk->done.get();
     if (!ended && chunk->first == lane.state) {
       lane.state = std::move(chunk->last);

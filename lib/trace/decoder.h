@@ -54,6 +54,7 @@ class Decoder {
   using Due = std::pair<uint64_t, size_t>;
   std::priority_queue<Due, std::vector<Due>, std::greater<>> due_;
   size_t chunks_ahead_ = 0;
+  size_t busy_lanes_ = 0;  // that have any of those
   Pool<Batch> batches_;
   uint64_t progress_ = 0;
   uint64_t total_ = 0;

@@ -36,7 +36,7 @@ class Walker::Cursor {
       return follow_bits(joins ? w_.reader_.join(packet) : Outcomes(packet));
     }
     if (packet.kind == PacketKind::kTip) return follow_to_indirect(w_.s_.last_ip.take(packet), false);
-    if (kPace.cyc && packet.kind == PacketKind::kCyc && !w_.options_.cycles &&
+    if (kPace.cyc && packet.kind == PacketKind::kCyc && !counts_cycles() &&
         w_.reader_.previous() != PacketKind::kCyc) {
       return on_cyc(packet);
     }
@@ -164,6 +164,8 @@ class Walker::Cursor {
     return result;
   }
 
+  // With CYC packets, a walk that counts them does not sprint.
+  [[gnu::always_inline]] bool counts_cycles() const { return !(kSprints && kPace.cyc) && w_.options_.cycles; }
   [[gnu::always_inline]] bool has_room() const { return out_ < w_.sprint_end_; }
   [[gnu::always_inline]] bool can_go(const Block* from, bool taken, bool closes = true) {
     if constexpr (kSprints) next_ = from->successors[taken ? 1 : 0].load(std::memory_order_acquire);
@@ -264,7 +266,7 @@ class Walker::Cursor {
     if (!w_.s_.time_pending) return true;
     if constexpr (kSprints) {
       const uint64_t time = w_.s_.clock.now() & w_.time_mask_;
-      if (stops_unless(std::max(time, w_.s_.time) < w_.alarm_) || stops_unless(!w_.options_.cycles) ||
+      if (stops_unless(std::max(time, w_.s_.time) < w_.alarm_) || stops_unless(!counts_cycles()) ||
           stops_unless(w_.marks_ != w_.marks_end_)) {
         return false;
       }
