@@ -4,16 +4,19 @@ project(
   version: '0.2.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
+  default_options: ['buildtype=release', 'warning_level=2'],
 )
 
 cxx = meson.get_compiler('cpp')
+if not cxx.version().version_compare(cxx.get_id() == 'clang' ? '>= 22' : '>= 16')
+  error('ptscript needs GCC 16, or Clang 22 with its library; this is', cxx.get_id(), cxx.version())
+endif
+# The cpp_std of Debian 12's Meson ends at C++20.
+add_project_arguments('-std=c++23', language: 'cpp')
 # Designated initializers leave members at their defaults on purpose.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
-# When it optimizes, GCC 12 sees overflows in std::string and in fmt that are not there (its bug 105329).
-if cxx.get_id() == 'gcc'
-  add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
-endif
+# Otherwise position-independent code keeps GCC from inlining any function that is not static.
+add_project_arguments('-fno-semantic-interposition', language: 'cpp')
 
 # The sanitizers' run-time is not ready when the loader chooses among versions of a function.
 if get_option('b_sanitize') != 'none'

@@ -12,7 +12,7 @@ std::string values_of(const Option& option, std::string_view before, std::string
   Arguments values;
   if (option.complete) {
     values = option.complete(typed);
-  } else if (option.value_name.find('|') != std::string_view::npos) {
+  } else if (option.value_name.contains('|')) {
     values = complete_list(typed, split(option.value_name, "|"));
   }
   std::string lines;

@@ -11,8 +11,12 @@ commands = static_library(
   dependencies: [print, report, dependency('boost', modules: 'program_options', static: true)],
 )
 
-ptscript = executable('ptscript', 'main.cc', link_with: commands, dependencies: [print, report], install: true)
+# The package must run on a Debian whose own C++ library is older than the compiler's.
+runtime = get_option('b_sanitize') == 'none' ? ['-static-libstdc++', '-static-libgcc'] : []
+program = {'link_with': commands, 'link_args': runtime, 'dependencies': [print, report], 'install': true}
 
-executable('ptscript-perf', 'perf.cc', link_with: commands, dependencies: [print, report], install: true)
+ptscript = executable('ptscript', 'main.cc', kwargs: program)
+
+executable('ptscript-perf', 'perf.cc', kwargs: program)
 
 subdir('completions')

@@ -32,7 +32,7 @@ void set_symfs(binary::Options& binaries, std::string_view value) {
 
 // A pipe that is already closed and empty, as many programs give their children, is none.
 bool has_piped_input() {
-  struct stat status {};
+  struct stat status{};
   pollfd input{STDIN_FILENO, POLLIN, 0};
   return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) && poll(&input, 1, 0) >= 0 &&
          input.revents != POLLHUP;
@@ -51,7 +51,7 @@ const Option& find_long_option(std::string_view name, const Options& options) {
   }
   if (matches.size() == 1) return *matches.front();
   if (!matches.empty()) fail("--{} could be any of{}", name, listed);
-  if (name.starts_with("no-") && std::ranges::count(names, name.substr(3)) != 0)
+  if (name.starts_with("no-") && std::ranges::contains(names, name.substr(3)))
     throw Unsupported(fmt::format("--{} is not supported: leave out --{} instead", name, name.substr(3)));
   throw Unsupported(fmt::format("there is no option --{}{}", name, suggestion(name, names)));
 }

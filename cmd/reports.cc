@@ -47,10 +47,9 @@ Arguments parse_command(const Arguments& arguments, Options& options, std::strin
 
 Options recipe_options(report::Recipe& recipe) {
   return {
-      value("level", "functions|calls", "calls adds each thread's sequence of calls",
-            [&](const auto& level) {
-              recipe.sequences = one_of("level", level, {"functions", "calls"}) == 1;
-            }),
+      value(
+          "level", "functions|calls", "calls adds each thread's sequence of calls",
+          [&](const auto& level) { recipe.sequences = one_of("level", level, {"functions", "calls"}) == 1; }),
       action("all", "count the system's libraries and the kernel too", [&] { recipe.all_code = true; }),
       value("dsos", "LIST", "only these files", [&](const auto& list) { recipe.files.add(list); }),
       value("symbols,S", "LIST", "only these functions", [&](const auto& list) { recipe.symbols.add(list); }),
@@ -106,26 +105,25 @@ int diff(const Arguments& arguments) {
   Options options = input_options(chosen.input);
   options.erase(options.begin());  // -i
   append(options, recipe_options(chosen.recipe));
-  append(options, {
-                      allow_gaps(chosen.recipe),
-                      value("threshold", "[FUNCTION=]N[%]", "let a change of this size pass; may be repeated",
-                            [&](const auto& bound) { chosen.add_threshold(bound); }),
-                      value("fail-on", "change|increase", "what fails (change)",
-                            [&](const auto& what) {
-                              chosen.only_increase = one_of("fail-on", what, {"change", "increase"}) == 1;
-                            }),
-                      action("divergence", "show the first branch at which each thread differs",
-                             [&] { chosen.divergence = true; }),
-                      value("format", "text|json", "the form of the output (text)",
-                            [&](const auto& form) {
-                              chosen.json = one_of("format", form, {"text", "json"}) == 1;
-                            }),
-                      value("color", "auto|never|always", "colour the text (auto)",
-                            [&](const auto& when) {
-                              const size_t choice = one_of("color", when, {"auto", "never", "always"});
-                              chosen.colour = choice == 0 ? std::nullopt : std::optional(choice == 2);
-                            }),
-                  });
+  append(options,
+         {
+             allow_gaps(chosen.recipe),
+             value("threshold", "[FUNCTION=]N[%]", "let a change of this size pass; may be repeated",
+                   [&](const auto& bound) { chosen.add_threshold(bound); }),
+             value("fail-on", "change|increase", "what fails (change)",
+                   [&](const auto& what) {
+                     chosen.only_increase = one_of("fail-on", what, {"change", "increase"}) == 1;
+                   }),
+             action("divergence", "show the first branch at which each thread differs",
+                    [&] { chosen.divergence = true; }),
+             value("format", "text|json", "the form of the output (text)",
+                   [&](const auto& form) { chosen.json = one_of("format", form, {"text", "json"}) == 1; }),
+             value("color", "auto|never|always", "colour the text (auto)",
+                   [&](const auto& when) {
+                     const size_t choice = one_of("color", when, {"auto", "never", "always"});
+                     chosen.colour = choice == 0 ? std::nullopt : std::optional(choice == 2);
+                   }),
+         });
   std::ranges::move(parse_command(arguments, options, kDiffHelp, {"OLD", "NEW"}), chosen.paths.begin());
   const report::Difference difference = report::run_diff(chosen);
   return difference.is_partial ? kTrouble : difference.fails ? 1 : 0;

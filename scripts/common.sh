@@ -28,7 +28,7 @@ compile_sanitized() {
   # Most of the time goes to the headers, so files are compiled several at once. Their own names must not clash.
   local setup=(meson setup "$sanitized" "$root" -Db_sanitize="$1" -Doptimization=1 -Dunity=on -Dunity_size=14)
   # This one build serves for fuzzing too, and shows that Clang has no warnings.
-  [[ $1 != *address* ]] || setup=(env CXX='ccache clang++' "${setup[@]}" -Dfuzz=true -Db_lundef=false -Dwerror=true)
+  [[ $1 != *address* ]] || setup=(env CXX='ccache clang++-22' "${setup[@]}" -Dfuzz=true -Db_lundef=false -Dwerror=true)
   [[ -e $sanitized/build.ninja ]] || "${setup[@]}" >&2
   ninja -C "$sanitized" "${@:2}" >&2
   # An abort cannot be taken for one of our exit statuses.

@@ -47,7 +47,7 @@ class ByteReader {
   T read() {
     std::make_unsigned_t<T> value = 0;
     std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
-    if (order_ != std::endian::native) value = __builtin_bswap64(value) >> (64 - 8 * sizeof value);
+    if (order_ != std::endian::native) value = std::byteswap(value);
     return static_cast<T>(value);
   }
   uint8_t u8() { return read<uint8_t>(); }

@@ -16,7 +16,7 @@ namespace {
 
 int open_regular(const std::string& path) {
   // Opening a device can have effects of its own, so look first.
-  struct stat status {};
+  struct stat status{};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) fail("{} is not a regular file", path);
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   if (descriptor < 0) fail("cannot open {}: {}", path, std::strerror(errno));
@@ -28,7 +28,7 @@ int open_regular(const std::string& path) {
 File::File(const std::string& path) : File(open_regular(path), path) {}
 
 File::File(int descriptor, std::string path) : path_(std::move(path)), descriptor_(descriptor) {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
     close(descriptor_);
     fail("{} is not a regular file", path_);
@@ -51,7 +51,7 @@ File::~File() {
 }
 
 int64_t File::modified() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0) return 0;
   // 64 bits of nanoseconds end in the year 2262.
   constexpr int64_t kSecond = 1'000'000'000;

@@ -18,8 +18,8 @@ namespace {
 constexpr const char* kProgress = "PTSCRIPT_PERF_TRIED";
 
 bool is_this_program(const std::string& path) {
-  struct stat self {};
-  struct stat other {};
+  struct stat self{};
+  struct stat other{};
   return stat("/proc/self/exe", &self) == 0 && stat(path.c_str(), &other) == 0 &&
          self.st_dev == other.st_dev && self.st_ino == other.st_ino;
 }

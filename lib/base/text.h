@@ -25,7 +25,7 @@ inline std::string_view without_byte_order_mark(std::string_view text) {
 // may be part of a name.
 template <class Visit>
 void for_each_line(std::string_view text, Visit visit) {
-  const char newline = text.find('\n') != std::string_view::npos ? '\n' : '\r';
+  const char newline = text.contains('\n') ? '\n' : '\r';
   for (text = without_byte_order_mark(text); !text.empty();) {
     const std::string_view line = text.substr(0, text.find(newline));
     text.remove_prefix(std::min(line.size() + 1, text.size()));

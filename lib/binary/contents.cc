@@ -28,7 +28,7 @@ Contents::Contents(std::string name, std::vector<uint8_t> bytes)
     : path_(std::move(name)), size_(bytes.size()), in_memory_(true), memory_(std::move(bytes)) {}
 
 Contents::Stamp Contents::stamp_of(const File& file) {
-  struct stat status {};
+  struct stat status{};
   // The time of /proc/kcore is only that of the last time it was looked up.
   if (file.path() == kRunningKcore || fstat(file.descriptor(), &status) != 0) return {};
   return {status.st_dev, status.st_ino, file.size(), static_cast<uint64_t>(status.st_mtim.tv_sec),

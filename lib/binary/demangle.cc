@@ -70,25 +70,24 @@ std::array<const demangle_component*, 2> children_of(const demangle_component& p
 bool has_huge_pattern(const char* name, int options) {
   constexpr size_t kHuge = 2048;
   const std::string_view text = name;
-  const bool sizes_packs = text.find("sZ") != std::string_view::npos;
+  const bool sizes_packs = text.contains("sZ");
   if (text.size() > DEMANGLE_RECURSION_LIMIT / 2) return false;  // libiberty refuses it
-  if (!sizes_packs && text.find("Dp") == std::string_view::npos && text.find("sp") == std::string_view::npos)
-    return false;
+  if (!sizes_packs && !text.contains("Dp") && !text.contains("sp")) return false;
   void* memory = nullptr;
   const demangle_component* root = cplus_demangle_v3_components(name, options, &memory);
   if (root == nullptr) return false;
   const std::unique_ptr<void, void (*)(void*)> owner(memory, std::free);
   std::unordered_map<const demangle_component*, size_t> sizes = {{nullptr, 0}};
   bool found = false;
-  const auto size_of = [&](const auto& self, const demangle_component* part) -> size_t {
+  const auto size_of = [&](this const auto& self, const demangle_component* part) -> size_t {
     if (const auto known = sizes.find(part); known != sizes.end()) return known->second;
     const auto [left, right] = children_of(*part);
-    const size_t size = std::min(1 + self(self, left) + self(self, right), kHuge);
+    const size_t size = std::min(1 + self(left) + self(right), kHuge);
     found |= size == kHuge && (part->type == DEMANGLE_COMPONENT_PACK_EXPANSION ||
                                (sizes_packs && part->type == DEMANGLE_COMPONENT_UNARY));
     return sizes[part] = size;
   };
-  size_of(size_of, root);
+  size_of(root);
   return found;
 }
 

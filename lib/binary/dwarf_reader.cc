@@ -31,7 +31,7 @@ DwarfReader::DwarfReader(const ElfFile& file, std::string_view suffix)
   for (const Section& section : file.sections()) {
     if (is_used(section)) {
       reader_.data(section.index);  // libelf would unpack it more slowly, or not at all
-    } else if (section.name.find("debug") != std::string::npos && section.sh_type != SHT_RELA) {
+    } else if (section.name.contains("debug") && section.sh_type != SHT_RELA) {
       // libdw loads at once every section that it knows, but for those that have no bytes.
       GElf_Shdr header = section;
       header.sh_type = SHT_NOBITS;
@@ -61,7 +61,7 @@ std::string_view DwarfReader::name_of(const Section& section) const {
 }
 
 bool DwarfReader::is_used(const Section& section) const {
-  return section.sh_type != SHT_NOBITS && std::ranges::count(kUsed, name_of(section)) != 0;
+  return section.sh_type != SHT_NOBITS && std::ranges::contains(kUsed, name_of(section));
 }
 
 Bytes DwarfReader::section(std::string_view name) const {

@@ -43,7 +43,7 @@ std::optional<SymbolKind> kind_of(const GElf_Sym& symbol, const Section& section
     case STT_NOTYPE: {
       const int visibility = GELF_ST_VISIBILITY(symbol.st_other);
       if (visibility == STV_HIDDEN || visibility == STV_INTERNAL) return {};
-      const auto mentions = [&](const char* word) { return section.name.find(word) != std::string::npos; };
+      const auto mentions = [&](const char* word) { return section.name.contains(word); };
       if (mentions("text") || mentions("data")) return SymbolKind::label;
       return {};
     }

@@ -46,7 +46,7 @@ std::vector<uint8_t> running_vdso() {
 
 bool has_recorded_inode(const File& file, const Mapping& mapping) {
   // The device is no evidence: stat and perf disagree on it for btrfs and overlayfs.
-  struct stat status {};
+  struct stat status{};
   if (fstat(file.descriptor(), &status) != 0 || status.st_ino != mapping.inode) return false;
   // Where perf makes up a mapping it gives 0 as the generation, or in `perf inject --jit` 1.
   if (mapping.inode_generation <= 1) return true;

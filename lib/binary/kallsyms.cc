@@ -12,7 +12,7 @@ namespace ptscript::binary {
 
 namespace {
 
-bool is_one_of(char type, std::string_view types) { return std::ranges::find(types, type) != types.end(); }
+bool is_one_of(char type, std::string_view types) { return types.contains(type); }
 
 }  // namespace
 

@@ -136,7 +136,7 @@ bool MemberAccess::add_places(const Btf& other, std::vector<MemberPlace>& places
     }
     has_name = true;
     const std::optional<MemberPlace> place = place_in(other, id);
-    if (place && std::ranges::count(places, *place) == 0) places.push_back(*place);
+    if (place && !std::ranges::contains(places, *place)) places.push_back(*place);
   }
   return has_name;
 }

@@ -25,7 +25,7 @@ bool is_setjmp(const Site& site) {
   const binary::Symbol* symbol = site.symbol();
   if (symbol == nullptr || symbol->start != site.offset) return false;
   const std::string_view name = symbol->is_plt_slot() ? symbol->import : symbol->raw_name;
-  return std::ranges::count(kSetjmpNames, name.substr(0, name.find('@'))) != 0;
+  return std::ranges::contains(kSetjmpNames, name.substr(0, name.find('@')));
 }
 
 // Compilers also put int3 after a call that does not return, but such a call leads to another function.

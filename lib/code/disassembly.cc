@@ -73,17 +73,17 @@ std::string mnemonic_of(const ZydisDecodedInstruction& instruction, Operands ope
 
   const auto memory = std::ranges::find_if(operands, is_memory);
   if (memory == operands.end()) return name;
-  if (name.find("si2s") != std::string::npos || name == "crc32") return name + suffix_of(memory->size);
+  if (name.contains("si2s") || name == "crc32") return name + suffix_of(memory->size);
   // A conversion to narrower elements fills an XMM register from either of two sizes.
   if (name.starts_with("vcvt") && operands[0].size <= 128 && instruction.avx.broadcast.mode == 0 &&
-      (name.find("pd2") != std::string::npos || name.ends_with("qq2ps")) && !name.ends_with("qq")) {
+      (name.contains("pd2") || name.ends_with("qq2ps")) && !name.ends_with("qq")) {
     return name + (memory->size == 128 ? 'x' : 'y');
   }
   const bool shifts = category == ZYDIS_CATEGORY_SHIFT || category == ZYDIS_CATEGORY_ROTATE;
   const bool told = std::ranges::any_of(operands, [&](const ZydisDecodedOperand& operand) {
     return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && !(shifts && operand.reg.value == ZYDIS_REGISTER_CL);
   });
-  return !told && std::ranges::count(kSizedCategories, category) != 0 ? name + suffix_of(memory->size) : name;
+  return !told && std::ranges::contains(kSizedCategories, category) ? name + suffix_of(memory->size) : name;
 }
 
 ZydisFormatter make_formatter() {

@@ -127,7 +127,7 @@ const CallchainPrinter::Text* CallchainPrinter::make_texts(const Place& place, c
     }
     if (inlined) text += " (inlined)";
     Text* const made = new (texts_.allocate(sizeof(Text) + text.size() + kStride, alignof(Text)))
-        Text{outer, static_cast<uint32_t>(text.size()), std::ranges::count(layout.style.stop_at, name) != 0};
+        Text{outer, static_cast<uint32_t>(text.size()), std::ranges::contains(layout.style.stop_at, name)};
     text.copy(reinterpret_cast<char*>(made + 1), text.size());
     outer = made;
   }

@@ -23,7 +23,7 @@ extern const HexConstants kHexConstants;
   using Bytes = HexConstants::Bytes;
   using Words = uint64_t __attribute__((vector_size(16)));
   static_assert(std::endian::native == std::endian::little);
-  const Words swapped = {__builtin_bswap64(value), 0};
+  const Words swapped = {std::byteswap(value), 0};
   const Bytes nibbles =
       __builtin_shufflevector(std::bit_cast<Bytes>(swapped >> 4), std::bit_cast<Bytes>(swapped), 0, 16, 1, 17,
                               2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23) &

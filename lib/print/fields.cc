@@ -101,7 +101,7 @@ void FieldChoice::parse(std::string_view text) {
   if (words.empty() && for_all) fail("-F needs some fields");
   const auto is_change = [](std::string_view word) { return word.starts_with('+') || word.starts_with('-'); };
   if (std::ranges::none_of(words, is_change)) {
-    const bool adds = mistakes_hyphen_ && text.find('-') != std::string_view::npos;
+    const bool adds = mistakes_hyphen_ && text.contains('-');
     for (Choice& choice : types) {
       if (!adds) choice = {.added = choice.added, .removed = choice.removed, .by_user = true};
     }

@@ -48,7 +48,7 @@ std::vector<Layout> make_layouts(const samples::Session& session, const trace::C
           layout.writers[static_cast<size_t>(layout.is_branch ? info.branch_slot : info.slot)];
       // Fields that share a writer are one column.
       if (layout.fields.has(info.field) && info.writer != nullptr &&
-          std::ranges::count(writers, info.writer) == 0) {
+          !std::ranges::contains(writers, info.writer)) {
         writers.push_back(info.writer);
       }
     }

@@ -148,8 +148,8 @@ void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer*
     const size_t first = std::exchange(done[kind], done[kind] + count);
     switch (kind) {
       case Item::kRuns:
-        format_runs(*synthesizer, {&runs_[first], count},
-                    printer, selection.judges_places() ? &selection : nullptr);
+        format_runs(*synthesizer, {&runs_[first], count}, printer,
+                    selection.judges_places() ? &selection : nullptr);
         break;
       case Item::kSamples:
         print_samples(first, first + count, printer);

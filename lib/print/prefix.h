@@ -50,7 +50,8 @@ class Prefix {
   }
   // Completes a copy, for a time that fits.
   [[gnu::always_inline]] void put_nanoseconds(char* copy, uint64_t shown_time) const {
-    if (nanoseconds_at_ != 0) std::memcpy(copy + nanoseconds_at_, &kNanoseconds[shown_time - start_], sizeof(Digits));
+    if (nanoseconds_at_ != 0)
+      std::memcpy(copy + nanoseconds_at_, &kNanoseconds[shown_time - start_], sizeof(Digits));
   }
 
  private:

@@ -27,8 +27,10 @@ Shape Printer::begin_runs(const samples::Source* usual, const trace::Trace& trac
 void Printer::select_prefix(const samples::Sample& sample) {
   select_source(*sample.source);
   context_ = sample.context;
-  Prefix& prefix = prefixes_[(context_->cpu * 4U + context_->thread.tid * 37U + source_->index) % prefixes_.size()];
-  prefix.fit(*layout_, *context_, misc_of(sample, *layout_), sample.time, shown_time_of(sample), sample.period);
+  Prefix& prefix =
+      prefixes_[(context_->cpu * 4U + context_->thread.tid * 37U + source_->index) % prefixes_.size()];
+  prefix.fit(*layout_, *context_, misc_of(sample, *layout_), sample.time, shown_time_of(sample),
+             sample.period);
   prefix_ = &prefix;
 }
 

@@ -45,9 +45,11 @@ class Printer : Shapes {
   }
 
   // For a sample of the usual source that depends on no other. `known` is its shape, or kUnknown.
-  [[gnu::always_inline]] void print_usual(Shape known, const samples::Sample& sample, size_t stream, uint64_t tsc) {
+  [[gnu::always_inline]] void print_usual(Shape known, const samples::Sample& sample, size_t stream,
+                                          uint64_t tsc) {
     const Prefix& prefix = stream_prefixes_.of(stream, *sample.context, tsc);
-    known != kUnknown ? write_line(known, sample, prefix, sample.time) : write_any_line(copy_of(sample), prefix);
+    known != kUnknown ? write_line(known, sample, prefix, sample.time)
+                      : write_any_line(copy_of(sample), prefix);
   }
   // For any other that comes among those.
   [[gnu::always_inline]] void print_unusual(const samples::Sample& sample) {
@@ -109,8 +111,8 @@ class Printer : Shapes {
     return sample.past != nullptr ? sample.past->shown_time : sample.time;
   }
 
-  [[gnu::always_inline]] void write_line(const Shape shape, const samples::Sample& sample, const Prefix& prefix,
-                                         uint64_t shown_time) {
+  [[gnu::always_inline]] void write_line(const Shape shape, const samples::Sample& sample,
+                                         const Prefix& prefix, uint64_t shown_time) {
     const auto has = [shape](Shape bits) { return (shape & bits) != 0; };
     if (has(kHidden)) return;
     const Text* own =

@@ -1,5 +1,5 @@
-// What the printer needs to know of a layout, as bits. Given a shape as a constant, the compiler drops all that
-// such a line does not need, so the one formatter is compiled for each of the common ones.
+// What the printer needs to know of a layout, as bits. Given a shape as a constant, the compiler drops all
+// that such a line does not need, so the one formatter is compiled for each of the common ones.
 #pragma once
 
 #include <array>
@@ -13,45 +13,46 @@ namespace ptscript::print {
 using Shape = uint32_t;
 
 struct Shapes {
-enum : Shape {
-  kNames = 1 << 0,  // these four are also the parts of a place's text
-  kLine = 1 << 1,
-  kInstruction = 1 << 2,
-  kFunction = 1 << 3,  // for callindent,
-  kFile = 1 << 4,      // which shows the file too if nothing else does
-  kHidden = 1 << 5,
-  kKeeps = 1 << 6,
-  kIsBranch = 1 << 7,
-  kFlags = 1 << 8,
-  kIp = 1 << 9,
-  kTarget = 1 << 10,
-  kLead = 1 << 11,
-  kMiddle = 1 << 12,
-  kTail = 1 << 13,
-  kBelow = 1 << 14,
-  kUnknown = 1 << 15,  // stands alone
-};
+  enum : Shape {
+    kNames = 1 << 0,  // these four are also the parts of a place's text
+    kLine = 1 << 1,
+    kInstruction = 1 << 2,
+    kFunction = 1 << 3,  // for callindent,
+    kFile = 1 << 4,      // which shows the file too if nothing else does
+    kHidden = 1 << 5,
+    kKeeps = 1 << 6,
+    kIsBranch = 1 << 7,
+    kFlags = 1 << 8,
+    kIp = 1 << 9,
+    kTarget = 1 << 10,
+    kLead = 1 << 11,
+    kMiddle = 1 << 12,
+    kTail = 1 << 13,
+    kBelow = 1 << 14,
+    kUnknown = 1 << 15,  // stands alone
+  };
 
-static constexpr Shape kBranch = kKeeps | kIp | kTarget | kIsBranch;
-static constexpr Shape kSource = kKeeps | kIp | kIsBranch | kNames;
-static constexpr Shape kCall = kKeeps | kIsBranch | kNames | kFunction | kFile;
-static constexpr std::array kOfBranches = {
-    kBranch | kNames, kBranch | kNames | kFlags, kSource | kFlags, kSource | kLine, kBranch, kCall, kCall | kFlags};
-static constexpr std::array<Shape, 1> kOfInstructions = {kKeeps | kIp | kNames | kInstruction};
+  static constexpr Shape kBranch = kKeeps | kIp | kTarget | kIsBranch;
+  static constexpr Shape kSource = kKeeps | kIp | kIsBranch | kNames;
+  static constexpr Shape kCall = kKeeps | kIsBranch | kNames | kFunction | kFile;
+  static constexpr std::array kOfBranches = {
+      kBranch | kNames, kBranch | kNames | kFlags, kSource | kFlags, kSource | kLine, kBranch, kCall,
+      kCall | kFlags};
+  static constexpr std::array<Shape, 1> kOfInstructions = {kKeeps | kIp | kNames | kInstruction};
 
-static Shape of(const Layout& layout);
+  static Shape of(const Layout& layout);
 
-// Calls `use` with an integral_constant: `shape` if it is among `kShapes`, or else kUnknown.
-template <const auto& kShapes, size_t kIndex = 0, class Use>
-[[gnu::always_inline]] static void as_constant(Shape shape, Use use) {
-  if constexpr (kIndex == kShapes.size()) {
-    use(std::integral_constant<Shape, kUnknown>());
-  } else if (shape == kShapes[kIndex]) {
-    use(std::integral_constant<Shape, kShapes[kIndex]>());
-  } else {
-    as_constant<kShapes, kIndex + 1>(shape, use);
+  // Calls `use` with an integral_constant: `shape` if it is among `kShapes`, or else kUnknown.
+  template <const auto& kShapes, size_t kIndex = 0, class Use>
+  [[gnu::always_inline]] static void as_constant(Shape shape, Use use) {
+    if constexpr (kIndex == kShapes.size()) {
+      use(std::integral_constant<Shape, kUnknown>());
+    } else if (shape == kShapes[kIndex]) {
+      use(std::integral_constant<Shape, kShapes[kIndex]>());
+    } else {
+      as_constant<kShapes, kIndex + 1>(shape, use);
+    }
   }
-}
 };
 
 }  // namespace ptscript::print

@@ -8,8 +8,8 @@
 
 namespace ptscript::print {
 
-// The prefixes of a trace's lines, one for each stream. With CYC packets the stream and the time change every few
-// lines, so a line finds its prefix by its TSC, with no branch for either.
+// The prefixes of a trace's lines, one for each stream. With CYC packets the stream and the time change every
+// few lines, so a line finds its prefix by its TSC, with no branch for either.
 class StreamPrefixes {
  public:
   // Forgets all contexts: a batch may have been used again.

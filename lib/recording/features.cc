@@ -35,7 +35,7 @@ void expect_version_1(uint64_t version) {
 }
 
 // Some versions of perf leave the section empty when they find no text for it.
-template <std::string Features::*member>
+template <std::string Features::* member>
 void read_text(ByteReader& reader, Features& features) {
   if (!reader.at_end()) features.*member = read_string(reader);
 }
@@ -109,9 +109,8 @@ void read_numa_nodes(ByteReader& reader, Features& features) {
 }
 
 void read_pmu_mappings(ByteReader& reader, Features& features) {
-  features.pmu_mappings = read_list(reader, [](ByteReader& item) {
-    return PmuMapping{item.u32(), read_string(item)};
-  });
+  features.pmu_mappings =
+      read_list(reader, [](ByteReader& item) { return PmuMapping{item.u32(), read_string(item)}; });
 }
 
 void read_groups(ByteReader& reader, Features& features) {
@@ -188,9 +187,8 @@ void read_clock_data(ByteReader& reader, Features& features) {
 }
 
 void read_hybrid_nodes(ByteReader& reader, Features& features) {
-  features.hybrid_nodes = read_list(reader, [](ByteReader& item) {
-    return HybridNode{read_string(item), read_string(item)};
-  });
+  features.hybrid_nodes =
+      read_list(reader, [](ByteReader& item) { return HybridNode{read_string(item), read_string(item)}; });
 }
 
 void read_scheduler_domains(ByteReader& reader, Features& features) {

@@ -43,7 +43,7 @@ File spool(std::FILE* stream, const std::string& name) {
 
 File open_standard_input() {
   const std::string name = "standard input";
-  struct stat status {};
+  struct stat status{};
   if (isatty(STDIN_FILENO) != 0) fail("standard input is a terminal, not a recording");
   if (fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode) && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0) {
     return {fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), name};
@@ -81,7 +81,7 @@ void open_directory(const std::string& path, Input& input) {
 
 Input open_input(const std::string& path) {
   Input input;
-  struct stat status {};
+  struct stat status{};
   const mode_t mode = stat(path.c_str(), &status) == 0 ? status.st_mode : 0;
   if (path == "-") {
     input.files.push_back(open_standard_input());

@@ -21,7 +21,7 @@ void require(bool holds) {
 }
 
 bool is_one_of(std::string_view token, std::initializer_list<std::string_view> tokens) {
-  return std::ranges::find(tokens, token) != tokens.end();
+  return std::ranges::contains(tokens, token);
 }
 
 bool is_word(std::string_view token) {
@@ -100,7 +100,7 @@ std::set<size_t> widths_in(std::string_view format) {
     }
     const bool has_length = !take("hlLzZ").empty();
     require(!format.empty() && take("#-0123456789.*").empty() && !(has_length && format[0] == 's'));
-    is_counted &= std::string_view("diuoxXsp").find(format[0]) != std::string_view::npos;
+    is_counted &= std::string_view("diuoxXsp").contains(format[0]);
     format.remove_prefix(1);
     argument++;
   }
@@ -311,7 +311,7 @@ class Rewriter {
     if (name.starts_with("__get_")) {
       const auto& [field, size] = known_field();
       require(size == 4);
-      const bool is_data = name.ends_with("dynamic_array") || name.find("sockaddr") != std::string::npos;
+      const bool is_data = name.ends_with("dynamic_array") || name.contains("sockaddr");
       return {fmt::format("{}({})", name, field), is_data ? Value::kData : Value::kOther};
     }
     const bool dumps = is_one_of(name, {"__print_hex", "__print_hex_str", "__print_array"});

@@ -38,7 +38,7 @@ class Words {
   uint64_t operator[](size_t index) const {
     uint64_t word = 0;
     std::memcpy(&word, &bytes_[8 * index], 8);
-    return order_ == std::endian::native ? word : __builtin_bswap64(word);
+    return order_ == std::endian::native ? word : std::byteswap(word);
   }
   Iterator begin() const { return {*this, 0}; }
   Iterator end() const { return {*this, size()}; }

@@ -21,7 +21,7 @@ constexpr size_t kLongestChain = 16;
 bool enters_own_part(const Step& step) {
   const binary::Symbol* target = step.to->symbol();
   return target != nullptr && target != step.from->symbol() &&
-         std::string_view(target->raw_name).find(".part.") != std::string_view::npos;
+         std::string_view(target->raw_name).contains(".part.");
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ void keep_whole_calls(const samples::Session& session, Scope& scope) {
 // Options may name folders.
 std::string without_paths(std::string_view producer) {
   std::vector<std::string_view> words = split(producer, " ");
-  std::erase_if(words, [](std::string_view word) { return word.find('/') != std::string_view::npos; });
+  std::erase_if(words, [](std::string_view word) { return word.contains('/'); });
   return fmt::format("{}", fmt::join(words, " "));
 }
 

@@ -19,7 +19,7 @@ constexpr uint32_t kMaxIndent = 32;
 
 struct ListKeyword {
   std::string_view word;
-  samples::NameList Recipe::*list;
+  samples::NameList Recipe::* list;
 };
 constexpr std::array kLists = {ListKeyword{"dso", &Recipe::files}, ListKeyword{"symbol", &Recipe::symbols},
                                ListKeyword{"comm", &Recipe::comms}};

@@ -92,7 +92,7 @@ void print_summary(Lines& out, std::span<const Call> whole, size_t total, const 
   if (whole.empty()) return;
   out.add("\n{:13} {:>10} {:>10} {:>10} {:>10} {:>10} {:>10}\n", "", "least", "50%", "90%", "99%", "99.9%",
           "most");
-  const auto column = [&](uint64_t Cost::*member) {
+  const auto column = [&](uint64_t Cost::* member) {
     std::vector<uint64_t> values;
     for (const Call& call : whole)
       values.push_back(member == &Cost::instructions ? call.cost.*member

@@ -82,7 +82,7 @@ FunctionId Functions::of(const binary::Image* image, const Symbol* symbol, uint6
     function.name.function = may_show ? namers_.try_emplace(image, *image).first->second.name_of(*symbol)
                                       : plain_name(preferred_alias(*image, *symbol).raw_name);
     if (is_thunk(*symbol)) facts.traits |= kGlue;
-    if (std::ranges::count(image->aliases(*symbol), SymbolKind::resolver, &Symbol::kind) != 0) {
+    if (std::ranges::contains(image->aliases(*symbol), SymbolKind::resolver, &Symbol::kind)) {
       facts.traits |= kResolver;
       function.name.function += " [resolver]";
     }

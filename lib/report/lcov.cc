@@ -59,7 +59,7 @@ void add_functions(Sources& sources, const binary::Image& image, const BlockCoun
   for (const binary::Symbol& symbol : image.symbols()) {
     std::string name = printable(symbol.raw_name);
     if (symbol.kind != binary::SymbolKind::function || &preferred_alias(image, symbol) != &symbol ||
-        name.find(".cold") != std::string::npos ||
+        name.contains(".cold") ||
         !functions.is(functions.of(&image, &symbol, symbol.start), Functions::kSelected)) {
       continue;
     }

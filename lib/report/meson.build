@@ -28,8 +28,7 @@ report = declare_dependency(
     'timeline.cc',
     'tracker.cc',
     # Costs are written a counter at a time. To read two of them at once soon after would stall.
-    # The second lets GCC inline a function that is not static.
-    cpp_args: ['-fno-tree-slp-vectorize', '-fno-semantic-interposition'],
+    cpp_args: '-fno-tree-slp-vectorize',
     dependencies: report_uses,
   ),
   dependencies: report_uses,

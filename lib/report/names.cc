@@ -24,7 +24,7 @@ std::string_view stem_of(std::string_view name) {
   for (size_t dot = name.find('.', 1); dot != std::string_view::npos; dot = name.find('.', dot + 1)) {
     const std::string_view word = name.substr(dot + 1, name.find('.', dot + 1) - dot - 1);
     // Rust writes "::" as "..".
-    if (name[dot - 1] != '.' && std::ranges::count(kSuffixes, word) != 0) return name.substr(0, dot);
+    if (name[dot - 1] != '.' && std::ranges::contains(kSuffixes, word)) return name.substr(0, dot);
   }
   return name;
 }

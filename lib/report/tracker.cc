@@ -78,7 +78,11 @@ bool Tracker::needs_blocks(const Scope& scope, const Observer& observer) {
 
 void Tracker::add(const samples::Run& run) {
   unit_ = run.begin;
-  Track& track = arrive(run);
+  Lane& lane = lanes_[run.flow->stream];
+  // With CYC packets, most runs are a few steps that go on where the stream's last one ended.
+  const bool goes_on = lane.flow == run.flow->number && lane.context == run.context && lane.track != nullptr &&
+                       lane.track->stream == run.flow->stream && !run.steps().front().is(Step::kEvent);
+  Track& track = goes_on ? *lane.track : arrive(run);
   const std::vector<samples::CycleCount>& cycles = run.flow->cycles;
   cycles_ = cycles_end_ = nullptr;
   if (!cycles.empty()) {
@@ -93,7 +97,8 @@ void Tracker::add(const samples::Run& run) {
   const auto branch =
       std::find_if(steps.rbegin(), steps.rend(), [](const Step& step) { return step.is(Step::kClosing); });
   if (!track.paused && branch != steps.rend()) read_clock(*branch, track);
-  if (unit_ != 0 && trace_.options().windows.empty()) lanes_[run.flow->stream].last = steps.back();
+  if (run.end == run.flow->batch->steps.size() && unit_ != 0 && trace_.options().windows.empty())
+    lane.last = steps.back();
 }
 
 Tracker::Track& Tracker::arrive(const samples::Run& run) {
@@ -110,6 +115,8 @@ Tracker::Track& Tracker::arrive(const samples::Run& run) {
     track->stream = stream;
     lane.track = track.get();
   }
+  lane.flow = trace_.options().windows.empty() ? run.flow->number : 0;
+  lane.context = run.context;
   Track& track = *lane.track;
   track.thread.view = run.context->thread;
   track.thread.allow(stage_.scope.selection.allows(*run.context));

@@ -34,7 +34,9 @@ class Tracker {
   struct Lane {
     Track* track = nullptr;  // that it last ran
     uint64_t restarts = 0;
-    std::optional<trace::Step> last;  // of its last run, unless runs may be left out
+    uint64_t flow = 0;  // these two are its last run's, if the next may take all else for granted
+    const trace::Context* context = nullptr;
+    std::optional<trace::Step> last;  // of its last batch, unless runs may be left out
   };
 
   Track& arrive(const samples::Run& run);

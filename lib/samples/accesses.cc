@@ -59,7 +59,7 @@ std::string difference(const BpfObject::Function& own, const BpfProgram& program
   }
   for (const BpfObject::Access& access : own.accesses) {
     if (!strings.contains(access.indexes) ||
-        std::ranges::count(access.member.places_in(types), access.member.compiled()) == 0)
+        !std::ranges::contains(access.member.places_in(types), access.member.compiled()))
       return fmt::format("the access to {} differs", access.member.name());
   }
   return {};
@@ -139,7 +139,7 @@ void Accesses::add(const std::string& function, const BpfObject::Access& access,
   if (kernel) made.traced = access.member.places_in(*kernel);
   std::string& line = by_line_[{function, made.line, std::string(access.line.text)}];
   const std::string text = " " + made.text();
-  if (line.find(text) != std::string::npos) return;
+  if (line.contains(text)) return;
   line += (line.empty() ? "" : ",") + text;
   all_.push_back(std::move(made));
 }

@@ -22,8 +22,8 @@ struct Synthesized {
   uint32_t type;
   uint64_t config;
   uint64_t fields;
-  bool Itrace::*wanted;
-  bool Config::*needs = nullptr;
+  bool Itrace::* wanted;
+  bool Config::* needs = nullptr;
 };
 
 constexpr std::array kSynthesized = {

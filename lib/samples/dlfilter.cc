@@ -40,7 +40,7 @@ std::vector<std::string> filter_folders() {
 
 // A name that is in neither is left to the dynamic loader.
 std::string find_filter(const std::string& name) {
-  if (name.find('/') != std::string::npos) return name;
+  if (name.contains('/')) return name;
   for (const std::string& folder : filter_folders()) {
     if (std::string path = fmt::format("{}/{}", folder, name); binary::is_readable(path)) return path;
   }

@@ -27,7 +27,7 @@ enum class Tail : uint8_t {
 
 struct Letter {
   char letter;
-  bool Itrace::*sets = nullptr;
+  bool Itrace::* sets = nullptr;
   Tail tail = Tail::kNone;
 };
 

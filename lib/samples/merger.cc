@@ -58,7 +58,10 @@ std::string_view message_of(ErrorCode error) {
 }
 
 Merger::Merger(const trace::Trace* trace, Period period, Workers& workers, Listener& listener)
-    : trace_(trace), period_(period), listener_(listener), heap_(trace != nullptr ? trace->streams().size() : 0) {
+    : trace_(trace),
+      period_(period),
+      listener_(listener),
+      heap_(trace != nullptr ? trace->streams().size() : 0) {
   if (trace != nullptr) decoder_.emplace(*trace, workers);
 }
 

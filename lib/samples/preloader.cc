@@ -42,7 +42,7 @@ void Preloader::on_mapped(const binary::Image& image, uint64_t offset) {
 void Preloader::on_loaded(const binary::Image& image, const binary::Mapping& mapping) {
   if (wants_large_files_ && image.kind() == binary::ImageKind::file && mapping.executable &&
       mapping.length >= kLargeFile && large_files_.size() < kMostLargeFiles &&
-      std::ranges::count(large_files_, &image) == 0) {
+      !std::ranges::contains(large_files_, &image)) {
     large_files_.push_back(&image);
   }
 }

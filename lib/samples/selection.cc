@@ -19,7 +19,7 @@ void NameList::add(std::string_view list) {
     const File file{std::string(name.substr(kFile.size()))};
     const std::vector<uint8_t> bytes = file.read(0, file.size());
     const std::string_view text = without_byte_order_mark(text_of(bytes));
-    if (text.find('\0') != std::string_view::npos) fail("{} is not UTF-8 text", file.path());
+    if (text.contains('\0')) fail("{} is not UTF-8 text", file.path());
     const std::vector<std::string_view> lines = split(text, "\r\n");
     if (lines.empty()) fail("{} has no names", file.path());
     names_.insert(lines.begin(), lines.end());
@@ -55,9 +55,9 @@ void Selection::add_symbols(std::string_view list) {
 
 bool Selection::allows_cpu(int32_t cpu) const {
   const auto number = static_cast<uint64_t>(cpu);
-  return cpus_.empty() || cpu < 0 || std::ranges::any_of(cpus_, [&](const auto& range) {
-           return range.first <= number && number <= range.second;
-         });
+  return cpus_.empty() || cpu < 0 ||
+         std::ranges::any_of(
+             cpus_, [&](const auto& range) { return range.first <= number && number <= range.second; });
 }
 
 bool Selection::allows_thread(const machine::ThreadView& thread) const {

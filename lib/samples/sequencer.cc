@@ -135,14 +135,13 @@ uint32_t Sequencer::indent(Runs runs) {
     enter(run);
     const std::span<const Step> steps = flow_->batch->steps;
     if (!flow_->indents) flow_->indents = std::make_unique_for_overwrite<Indent[]>(steps.size());
-    follow_to(
-        run.end, [&, indents = flow_->indents.get() ](const Step& step) __attribute__((always_inline)) {
-          if (!synthesizer.is_wanted_branch(step) || !thread_allowed_) return;
-          Indent& indent = indents[&step - steps.data()] = {};
-          if (judges && !selection_.allows(*step.from, step.from_ip)) return;
-          indent = indenter.add(synthesizer.branch_of(step), thread_->stack.frames().size());
-          widest = std::max(widest, indent.width);
-        });
+    follow_to(run.end, [&, indents = flow_->indents.get()](const Step& step) __attribute__((always_inline)) {
+      if (!synthesizer.is_wanted_branch(step) || !thread_allowed_) return;
+      Indent& indent = indents[&step - steps.data()] = {};
+      if (judges && !selection_.allows(*step.from, step.from_ip)) return;
+      indent = indenter.add(synthesizer.branch_of(step), thread_->stack.frames().size());
+      widest = std::max(widest, indent.width);
+    });
   }
   indenter_ = indenter;
   return widest;

@@ -74,7 +74,9 @@ class Sequencer {
   static void prefetch(const trace::Step& /*soon*/, const trace::Step& /*later*/) {}
   Sequencer& for_any() { return *this; }
   static bool judges_places() { return false; }
-  void on_usual(Sample& sample, Position position, size_t /*stream*/, uint64_t /*tsc*/) { on_sample(sample, position); }
+  void on_usual(Sample& sample, Position position, size_t /*stream*/, uint64_t /*tsc*/) {
+    on_sample(sample, position);
+  }
   void on_sample(Sample& sample, Position position);
 
  private:

@@ -54,7 +54,9 @@ class Synthesizer {
   // Whether there is more to do than branches and events.
   bool is_detailed() const { return detailed_; }
   // Null if there is none.
-  const Source* usual_source() const { return !detailed_ ? branches_ : periodic_.size() == 1 ? periodic_[0] : nullptr; }
+  const Source* usual_source() const {
+    return !detailed_ ? branches_ : periodic_.size() == 1 ? periodic_[0] : nullptr;
+  }
 
   template <class Sink>
   [[gnu::always_inline]] void expand(Runs runs, Sink& sink) const {
@@ -65,19 +67,18 @@ class Synthesizer {
   [[gnu::always_inline]] void expand_branches(Runs runs, Sink&& sink) const {
     const bool indents = runs.front().flow->indents != nullptr;
     Sample sample{.source = branches_};
-    for_each_unit(
-        runs, sink, [&](const Run& run, const trace::Step& step) __attribute__((always_inline)) {
-          // The branches that come this far are wanted.
-          if ((step.traits & (kRareTraits | trace::Step::kBranch)) != trace::Step::kBranch) [[unlikely]] {
-            if (step.is(kRareTraits)) expand_step(run, unit_of(run, step), nullptr, sink.for_any());
-            return;
-          }
-          sample.time = time_of(step.time);
-          sample.context = run.context;
-          set_branch(sample, step);
-          if (indents) sample.indent = run.flow->indents[unit_of(run, step)];
-          sink.on_usual(sample, {unit_of(run, step), true, 0}, run.flow->stream, step.time);
-        });
+    for_each_unit(runs, sink, [&](const Run& run, const trace::Step& step) __attribute__((always_inline)) {
+      // The branches that come this far are wanted.
+      if ((step.traits & (kRareTraits | trace::Step::kBranch)) != trace::Step::kBranch) [[unlikely]] {
+        if (step.is(kRareTraits)) expand_step(run, unit_of(run, step), nullptr, sink.for_any());
+        return;
+      }
+      sample.time = time_of(step.time);
+      sample.context = run.context;
+      set_branch(sample, step);
+      if (indents) sample.indent = run.flow->indents[unit_of(run, step)];
+      sink.on_usual(sample, {unit_of(run, step), true, 0}, run.flow->stream, step.time);
+    });
   }
 
   template <class Sink>
@@ -89,50 +90,49 @@ class Synthesizer {
     const bool sparse = !every_ && !catalog_.has_probes();
     const Source* const usual = usual_source();
     Sample sample{.target = nowhere_};
-    for_each_unit(
-        runs, sink, [&](const Run& run, const trace::Step& step) __attribute__((always_inline)) {
-          if (sparse && !step.is(kRareTraits) && !is_wanted_branch(step)) return;
-          const std::span<const trace::Step> steps = run.flow->batch->steps;
-          const uint32_t unit = unit_of(run, step);
-          if (std::exchange(picks_flow, run.flow) != run.flow) pick = picks_end = nullptr;
-          if (step.is(trace::Step::kPicked) && !picked(unit)) {
-            pick = std::to_address(std::ranges::lower_bound(run.flow->picks, unit, {}, &Pick::unit));
-            picks_end = std::to_address(run.flow->picks.end());
-          }
-          expand_step(run, unit, picked(unit) && pick->closing ? pick++ : nullptr, sink.for_any());
-          if (unit + 1 == steps.size() || steps[unit + 1].instructions == 0) return;
+    for_each_unit(runs, sink, [&](const Run& run, const trace::Step& step) __attribute__((always_inline)) {
+      if (sparse && !step.is(kRareTraits) && !is_wanted_branch(step)) return;
+      const std::span<const trace::Step> steps = run.flow->batch->steps;
+      const uint32_t unit = unit_of(run, step);
+      if (std::exchange(picks_flow, run.flow) != run.flow) pick = picks_end = nullptr;
+      if (step.is(trace::Step::kPicked) && !picked(unit)) {
+        pick = std::to_address(std::ranges::lower_bound(run.flow->picks, unit, {}, &Pick::unit));
+        picks_end = std::to_address(run.flow->picks.end());
+      }
+      expand_step(run, unit, picked(unit) && pick->closing ? pick++ : nullptr, sink.for_any());
+      if (unit + 1 == steps.size() || steps[unit + 1].instructions == 0) return;
 
-          const trace::Step& next = steps[unit + 1];
-          const code::Block& block = code::Block::starting_at(*step.to);
-          const bool probed = catalog_.has_probes() && has_probe(block);
-          if (!every_ && !probed && !picked(unit)) return;
-          const std::span<const code::Instruction> listing = block.instructions();
-          const uint32_t count = std::min<size_t>(
-              next.instructions - (next.is(trace::Step::kClosing | trace::Step::kMismatch) ? 1 : 0),
-              listing.size());
-          sample.context = run.context;
-          sample.time = time_of(step.time);
-          sample.flags = (next.is(trace::Step::kClosing) ? next.flags : step.flags) &
-                         (code::flag::kInTx | code::flag::kInterruptsOff);
-          sample.ip = step.to_ip;
-          for (uint32_t index = 0; index < count; sample.ip += listing[index++].size) {
-            sample.instruction = &listing[index];
-            sample.site = &listing[index].site;
-            if (probed && (sample.source = catalog_.probe_within(*sample.site, 1)) != nullptr) {
-              deliver(sample, {unit, false, index}, sink.for_any());
-            }
-            if (every_ || (picked(unit) && pick->index == index)) {
-              const Position position{unit, false, index, every_ ? nullptr : pick++};
-              if (usual != nullptr) [[likely]] {
-                sample.source = usual;
-                sink.on_usual(sample, position, run.flow->stream, step.time);
-              } else {
-                deliver_periodic(sample, position, sink.for_any());
-              }
-            }
+      const trace::Step& next = steps[unit + 1];
+      const code::Block& block = code::Block::starting_at(*step.to);
+      const bool probed = catalog_.has_probes() && has_probe(block);
+      if (!every_ && !probed && !picked(unit)) return;
+      const std::span<const code::Instruction> listing = block.instructions();
+      const uint32_t count = std::min<size_t>(
+          next.instructions - (next.is(trace::Step::kClosing | trace::Step::kMismatch) ? 1 : 0),
+          listing.size());
+      sample.context = run.context;
+      sample.time = time_of(step.time);
+      sample.flags = (next.is(trace::Step::kClosing) ? next.flags : step.flags) &
+                     (code::flag::kInTx | code::flag::kInterruptsOff);
+      sample.ip = step.to_ip;
+      for (uint32_t index = 0; index < count; sample.ip += listing[index++].size) {
+        sample.instruction = &listing[index];
+        sample.site = &listing[index].site;
+        if (probed && (sample.source = catalog_.probe_within(*sample.site, 1)) != nullptr) {
+          deliver(sample, {unit, false, index}, sink.for_any());
+        }
+        if (every_ || (picked(unit) && pick->index == index)) {
+          const Position position{unit, false, index, every_ ? nullptr : pick++};
+          if (usual != nullptr) [[likely]] {
+            sample.source = usual;
+            sink.on_usual(sample, position, run.flow->stream, step.time);
+          } else {
+            deliver_periodic(sample, position, sink.for_any());
           }
-          while (picked(unit)) pick++;
-        });
+        }
+      }
+      while (picked(unit)) pick++;
+    });
   }
 
  private:
@@ -160,7 +160,7 @@ class Synthesizer {
   // so they are first gathered with no branch for either.
   template <class Sink, class Visit>
   [[gnu::always_inline]] void for_each_unit(Runs runs, Sink& sink, Visit visit) const {
-        const bool judges = sink.judges_places();
+    const bool judges = sink.judges_places();
     const code::Flags wanted = wanted_flags_;
     const bool skims = may_skim_ && (wanted != code::flag::kBranch || judges);
     std::array<const trace::Step*, kGathered + kAhead> steps;

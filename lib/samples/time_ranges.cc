@@ -35,7 +35,7 @@ double fraction_of(std::string_view text) {
 }  // namespace
 
 TimeRanges::TimeRanges(std::string_view text, std::optional<recording::TimeRange> span) {
-  if (text.find('%') == std::string_view::npos) {
+  if (!text.contains('%')) {
     add_seconds(text);
   } else if (span && span->last != 0) {
     add_percentages(text, *span);

@@ -11,7 +11,8 @@ namespace {
 constexpr uint64_t kRunUp = 64;
 constexpr uint64_t kRunUpWithCyc = 768;
 constexpr size_t kChunksAheadPerWorker = 2;
-// Streams come to the ends of their chunks at any time, and so at times all at once. Each that is busy gets one more.
+// Streams come to the ends of their chunks at any time, and so at times all at once. Each that is busy gets
+// one more.
 constexpr size_t kMostBusyLanes = 8;
 // So that the first lines need not wait for a whole chunk of every stream.
 constexpr uint64_t kFirstBatch = 1024;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -122,7 +123,7 @@ class PacketReader {
     const unsigned last = (word >> 8 * full) & 0xff;
     const unsigned has_last = ~last & 1 & (last > 2 ? 1 : 0);
     const unsigned last_count = (std::bit_width(last | 1) - 2) & -has_last;
-    word = __builtin_bswap64(word) >> 1 & 0x3f * kEach;
+    word = std::byteswap(word) >> 1 & 0x3f * kEach;
     word = (word & 0x003f'003f'003f'003f) | (word & 0x3f00'3f00'3f00'3f00) >> 2;
     word = (word & 0x0000'0fff'0000'0fff) | (word & 0x0fff'0000'0fff'0000) >> 4;
     word = (word & 0xff'ffff) | (word >> 32) << 24;

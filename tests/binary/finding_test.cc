@@ -33,8 +33,8 @@ void build(const Workshop& shop, const std::string& name, const std::string& id 
 
 std::string code_of_shown(const Image& image) { return code_at(image, start_of(image, "shown"), 2); }
 
-const Image& place(Library& library, const std::string& path, const std::string& id = "") {
-  return *library.place(Mapping{.path = path, .build_id = build_id(id)}).image;
+const Image& place(Library& library, std::string_view path, std::string_view id = "") {
+  return *library.place(Mapping{.path = std::string(path), .build_id = build_id(id)}).image;
 }
 
 Options on_this_host() {
@@ -120,7 +120,7 @@ TEST_CASE("Without a build id, the inode catches a replaced file on the recorded
   const Workshop shop;
   build(shop, "a.so");
   const File file(shop.path("a.so"));
-  struct stat status {};
+  struct stat status{};
   fstat(file.descriptor(), &status);
   const auto usable = [&](const Options& options, uint64_t inode, uint64_t generation = 0) {
     return Library(options)

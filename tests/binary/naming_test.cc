@@ -13,13 +13,13 @@ namespace {
 using Catch::Contains;
 
 // Links assembly into a library. `function NAME, SIZE, BINDING` declares a function at that point.
-const Image& assemble(const Workshop& shop, Library& library, const std::string& code) {
+const Image& assemble(const Workshop& shop, Library& library, std::string_view code) {
   shop.write("code.s", R"(
     .macro function name, size, binding=globl
       .\binding \name; .type \name, @function; .size \name, \size; \name:
     .endm
     .text
-  )" + code + "\n");
+  )" + std::string(code) + "\n");
   shop.run("gcc -shared -nostdlib code.s -o code.so");
   return shop.image(library, "code.so");
 }
@@ -209,7 +209,7 @@ TEST_CASE("AArch64 PLT slots are named, with BTI and PAC too") {
   // A slot whose address is taken starts with a landing pad.
   shop.write("a.s", "to_first: b first; to_second: b second; adrp x0, second; .globl _start; _start: ret");
   shop.run(
-      "for f in lib a; do clang --target=aarch64-linux-gnu -c $f.s; done; ld.lld -shared lib.o -o lib.so;"
+      "for f in lib a; do clang-22 --target=aarch64-linux-gnu -c $f.s; done; ld.lld -shared lib.o -o lib.so;"
       "ld.lld a.o lib.so -o a " +
       options);
   Library library({});
@@ -246,8 +246,8 @@ std::string frames_of_outer(const Image& image) {
 
 TEST_CASE("Source lines come with their inline frames") {
   const std::string build = GENERATE(
-      as<std::string>(), "gcc -gdwarf-4 $F", "gcc -gdwarf-5 $F", "clang -gdwarf-4 $F",
-      "clang -gdwarf-5 -fuse-ld=lld $F", "gcc -g -gz=zlib $F", "gcc -g -gz=zlib-gnu $F",
+      as<std::string>(), "gcc -gdwarf-4 $F", "gcc -gdwarf-5 $F", "clang-22 -gdwarf-4 $F",
+      "clang-22 -gdwarf-5 -fuse-ld=lld $F", "gcc -g -gz=zlib $F", "gcc -g -gz=zlib-gnu $F",
       "gcc -g -Wl,--compress-debug-sections=zstd $F", "gcc -gdwarf-4 -gsplit-dwarf $F",
       "gcc -gdwarf-5 -gsplit-dwarf $F",
       "gcc -g -gsplit-dwarf -O2 -fcf-protection=none -fpic -c a.c -o $PWD/a.o; gcc -shared -nostdlib a.o -o "
@@ -276,7 +276,7 @@ TEST_CASE("Source lines come with their inline frames") {
 TEST_CASE("Split DWARF gives each address the frames that whole DWARF does") {
   const std::string compiler =
       GENERATE("gcc -gdwarf-4", "gcc -gdwarf-5", "gcc -gdwarf-5 -gdwarf64 -ffunction-sections",
-               "clang -gdwarf-4", "clang -gdwarf-5 -ffunction-sections");
+               "clang-22 -gdwarf-4", "clang-22 -gdwarf-5 -ffunction-sections");
   CAPTURE(compiler);
   const Workshop shop;
   shop.write("a.c", R"(extern volatile int sink;

@@ -24,8 +24,9 @@ const Image& place_kernel(Library& library, const std::string& id = kKernelId) {
   return *placement.image;
 }
 
-const Image& place_module(Library& library, const std::string& path, uint64_t start = kModule) {
-  return *library.place(Mapping{.path = path, .kernel = true, .start = start, .length = 4096}).image;
+const Image& place_module(Library& library, std::string_view path, uint64_t start = kModule) {
+  return *library.place(Mapping{.path = std::string(path), .kernel = true, .start = start, .length = 4096})
+              .image;
 }
 
 void build_vmlinux(const Workshop& shop) {

@@ -1,8 +1,10 @@
 """Threads, chunks and shards change the time that a run takes, and nothing else."""
 
 import hashlib
+import itertools
 import os
 import pty
+import re
 import subprocess
 import time
 import unittest
@@ -151,6 +153,34 @@ class Threads(unittest.TestCase):
         path = recording("--cpus=3")
         piped = output_of("sh", "-c", '"$0" -i "$1" --itrace=be -j3 | pv -q -L 40m | cat', PTSCRIPT, path)
         self.assertEqual(digest(text_of(path, "--itrace=be", "-j1")), digest(piped))
+
+
+class Turns(unittest.TestCase):
+    """With CYC packets the CPUs take turns every few branches, and their times are often equal."""
+
+    def lines(self, mode):
+        return text_of(recording("--cpus=4", "--cyc"), mode).splitlines()
+
+    def test_calls_come_in_the_order_that_they_have_among_all_branches(self):
+        fields = "--ns -F cpu,time,flags,ip"
+        calls = [line for line in self.lines(f"--itrace=c {fields}") if " call " in line]
+        self.assertTrue(any(a[:5] != b[:5] and a[5:22] == b[5:22] for a, b in itertools.pairwise(calls)))
+        self.assertEqual([line for line in self.lines(f"--itrace=b {fields}") if " call " in line], calls)
+
+    def test_samples_of_a_period_come_in_the_order_that_they_have_among_branches(self):
+        fields = "--ns -F cpu,time,event,ip"
+        among = [line for line in self.lines(f"--itrace=bi50ns {fields}") if "instructions" in line]
+        alone = self.lines(f"--itrace=i50ns {fields}")
+        self.assertGreater(len(alone), 1000)
+        self.assertEqual([line.split() for line in among], [line.split() for line in alone])
+
+    def test_a_line_shows_its_own_microsecond(self):
+        exact = self.lines("--itrace=b --ns -F cpu,time")
+        self.assertEqual([re.sub(r"\d{3}:", ":", line) for line in exact], self.lines("--itrace=b -F cpu,time"))
+        # With --reltime each line's time is worked out by itself.
+        times = [int(line.split()[1].strip(":").replace(".", "")) for line in exact]
+        since = [int(line.strip(": ").replace(".", "")) for line in self.lines("--itrace=b --ns --reltime -F time")]
+        self.assertEqual([time - times[0] for time in times], since)
 
 
 class Shards(unittest.TestCase):

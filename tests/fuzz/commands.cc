@@ -118,8 +118,7 @@ void options(Input input) {
   for (const std::string_view line : split(input.rest(), "\n")) {
     const std::string& word = words.emplace_back(line.substr(0, line.find('\0')));
     // perf reads a list from a file://.
-    if (std::ranges::count(safe, word.substr(0, word.find('='))) != 0 &&
-        word.find("file://") == std::string::npos)
+    if (std::ranges::contains(safe, word.substr(0, word.find('='))) && !word.contains("file://"))
       arguments.push_back(word);
   }
   run(command, arguments);

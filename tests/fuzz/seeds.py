@@ -167,7 +167,7 @@ class Seeds:
                 yield (b"\1" if path.name == "vmlinux" else b"\2") + data
 
     def dwo(self) -> Iterator[bytes]:
-        for compiler in ("g++ -gdwarf-4", "g++ -gdwarf-5", "clang++ -gdwarf-5"):
+        for compiler in ("g++ -gdwarf-4", "g++ -gdwarf-5", "clang++-22 -gdwarf-5"):
             command = f"{compiler} -gsplit-dwarf -O2 -fPIC -ffunction-sections -c -xc++ - -o unit.o"
             call("env", "-C", self.fixed, *command.split(), text=LIBRARY)
             call(
@@ -201,7 +201,7 @@ class Seeds:
         objects = []
         for path, data in self.kept.items():
             if data.startswith(b"\x7fELF") and b".BTF" in data:
-                objects.append(call("llvm-objcopy", "--strip-debug", path, "-"))
+                objects.append(call("llvm-objcopy-22", "--strip-debug", path, "-"))
         return (one + CUT + sections_of(other)[b".BTF"][1] for one in objects for other in objects)
 
     def jitdump(self) -> Iterator[bytes]:

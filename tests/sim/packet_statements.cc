@@ -131,18 +131,14 @@ const std::map<std::string_view, void (*)(Arguments&, PacketStream&)> kPackets =
     {"pip", pip},
     {"vmcs", [](A a, S s) { put(s, ppt_vmcs, {.vmcs = {a.next_number()}}); }},
     {"tma",
-     [](A a, S s) {
-       put(s, ppt_tma, {.tma = {uint16_t(a.next_number()), uint16_t(a.next_number())}});
-     }},
+     [](A a, S s) { put(s, ppt_tma, {.tma = {uint16_t(a.next_number()), uint16_t(a.next_number())}}); }},
     {"mtc", [](A a, S s) { put(s, ppt_mtc, {.mtc = {uint8_t(a.next_number())}}); }},
     {"cyc", [](A a, S s) { put(s, ppt_cyc, {.cyc = {a.next_number()}}); }},
     {"cbr", [](A a, S s) { put(s, ppt_cbr, {.cbr = {uint8_t(a.next_number())}}); }},
     {"mnt", [](A a, S s) { put(s, ppt_mnt, {.mnt = {a.next_number()}}); }},
     {"exstop", [](A a, S s) { put(s, ppt_exstop, {.exstop = {a.flag("ip")}}); }},
     {"mwait",
-     [](A a, S s) {
-       put(s, ppt_mwait, {.mwait = {uint32_t(a.next_number()), uint32_t(a.next_number())}});
-     }},
+     [](A a, S s) { put(s, ppt_mwait, {.mwait = {uint32_t(a.next_number()), uint32_t(a.next_number())}}); }},
     {"pwre", pwre},
     {"pwrx", pwrx},
     {"ptw", ptw},

@@ -70,7 +70,7 @@ void drop_string_repeats(Thread& thread) {
 }
 
 std::string find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) return fs::canonical(name);
+  if (name.contains('/')) return fs::canonical(name);
   const char* path = getenv("PATH");
   for (const std::string& folder : split(path != nullptr ? path : "", ":")) {
     const fs::path candidate = fs::path(folder) / name;

@@ -199,7 +199,7 @@ void append_listed_feature(std::string& out, const Recording& recording, Feature
   using enum Feature;
   constexpr std::array kLong{kCpuTopology, kNumaTopology,   kCache,
                              kMemTopology, kHybridTopology, kCpuDomainInfo};
-  if (full || std::ranges::count(kLong, feature) == 0) {
+  if (full || !std::ranges::contains(kLong, feature)) {
     append_feature(out, recording, feature);
   } else {
     append(out, "# {} info available, use -I to display\n", name_of(feature));
@@ -208,7 +208,7 @@ void append_listed_feature(std::string& out, const Recording& recording, Feature
 
 void append_frame(std::string& out, const Recording& recording, bool full) {
   const recording::FileHeader& header = recording.header();
-  struct stat status {};
+  struct stat status{};
   fstat(recording.files().front().file.descriptor(), &status);
   out += "# ========\n";
   append_line(out, "captured on   ", local_time(status.st_mtime, true));
