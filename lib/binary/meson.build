@@ -8,7 +8,12 @@ binary_uses = [
   dependency('libzstd'),
   dependency('libdeflate'),
   dependency('dl'),
-  cxx.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  # GCC may bring a libiberty of its own, which numbers the parts of a name otherwise than the system's header.
+  cxx.find_library(
+    'iberty',
+    has_headers: 'libiberty/demangle.h',
+    dirs: ['/usr/lib' / host_machine.cpu_family() + '-linux-gnu', '/usr/lib64', '/usr/lib'],
+  ),
   # Headers alone: libdebuginfod is loaded when it is needed.
   dependency('libdebuginfod').partial_dependency(compile_args: true, includes: true),
 ]
