@@ -88,6 +88,8 @@ void add_elf_symbols(SymbolList& list, const ElfFile& file, uint32_t type, const
     const uint64_t thumb_bit = machine == EM_ARM && kind == SymbolKind::function ? 1 : 0;
     const std::optional<uint64_t> start = layout.offset_of(section, symbol.st_value & ~thumb_bit);
     if (!start) return;
+    if ((section.sh_flags & SHF_EXECINSTR) == 0 && layout.is_zeros_over_code(symbol.st_value, symbol.st_size))
+      return;
     const auto binding = static_cast<Binding>(GELF_ST_BIND(symbol.st_info));
     entries.push_back({.start = *start,
                        .end = *start + std::min(symbol.st_size, ~*start),

@@ -19,7 +19,7 @@ Layout Layout::of_mapped_file(const ElfFile& file) {
   for (const GElf_Phdr& segment : file.segments()) {
     if (segment.p_type != PT_LOAD) continue;
     layout.add({segment.p_offset, segment.p_vaddr, segment.p_offset, segment.p_filesz,
-                std::max(segment.p_memsz, segment.p_filesz)});
+                std::max(segment.p_memsz, segment.p_filesz), 0, (segment.p_flags & PF_X) != 0});
   }
   if (!layout.extents_.empty()) return layout;
   // The files that `perf inject --jit` writes may have sections alone.
@@ -92,6 +92,18 @@ std::optional<uint64_t> Layout::offset_of(const Section& section, uint64_t value
   const std::optional<uint64_t> section_offset = offset_of(section.sh_addr);
   if (!section_offset) return {};
   return *section_offset + value - section.sh_addr;
+}
+
+bool Layout::is_zeros_over_code(uint64_t address, uint64_t size) const {
+  const auto own = std::ranges::find_if(extents_, [&](const Extent& extent) {
+    return address - extent.address >= extent.file_size && address - extent.address <= extent.memory_size &&
+           extent.memory_size != extent.file_size && !extent.is_code;
+  });
+  if (own == extents_.end()) return false;
+  const uint64_t offset = address - own->address + own->offset;
+  return std::ranges::any_of(extents_, [&](const Extent& other) {
+    return other.is_code && (offset - other.offset < other.file_size || other.offset - offset < size);
+  });
 }
 
 size_t Layout::read(const ElfFile& file, uint64_t offset, std::span<uint8_t> into) const {

@@ -24,6 +24,7 @@ class Layout {
     uint64_t file_size = 0;
     uint64_t memory_size = 0;
     size_t section = 0;  // of a module, whose symbols count from the start of their section
+    bool is_code = false;
   };
 
   Layout() = default;
@@ -41,6 +42,8 @@ class Layout {
   std::optional<uint64_t> offset_of(uint64_t address) const;
   // Where a symbol of `section` with that value lies.
   std::optional<uint64_t> offset_of(const Section& section, uint64_t value) const;
+  // Memory that starts as zeros has no place in the file, and the offsets that it gets may be those of code.
+  bool is_zeros_over_code(uint64_t address, uint64_t size) const;
 
   // Reads the bytes of `file` that lie at `offset`, as far as their extent goes.
   size_t read(const ElfFile& file, uint64_t offset, std::span<uint8_t> into) const;

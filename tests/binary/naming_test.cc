@@ -136,6 +136,22 @@ TEST_CASE("A symbol's name is printable, and a local one knows its source file")
   CHECK(image.find_symbols("be\all").at(0)->name() == "be\\x07ll");
 }
 
+TEST_CASE("A variable that starts as zeros does not name the code that has its offset") {
+  const int size = GENERATE(4, 1 << 16);
+  const Workshop shop;
+  shop.write("a.s", fmt::format(R"(
+    .text; .type leaf, @function; leaf: nop; ret; .size leaf, 2
+    .globl _start; _start: call leaf
+    .section .rodata; .byte 1
+    .bss; .globl sink; .type sink, @object; sink: .skip {0}; .size sink, {0})",
+                                size));
+  shop.run("gcc -nostdlib -static a.s -o a");
+  Library library({});
+  const Image& image = shop.image(library, "a");
+  CHECK(image.symbol_at(start_of(image, "leaf"))->name() == "leaf");
+  CHECK(image.symbol_at(start_of(image, "leaf") + 1)->name() == "leaf");
+}
+
 TEST_CASE("Code and symbols agree in every linker's layout") {
   const std::string linker = GENERATE("bfd", "gold", "lld", "mold");
   const std::string form = GENERATE("-pie", "-no-pie", "-static -m32");
