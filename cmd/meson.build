@@ -12,7 +12,7 @@ commands = static_library(
 )
 
 # The package must run on a Debian whose own C++ library is older than the compiler's.
-runtime = get_option('b_sanitize') == 'none' ? ['-static-libstdc++', '-static-libgcc'] : []
+runtime = get_option('b_sanitize') == 'none' ? ['-static-libstdc++'] : []
 program = {'link_with': commands, 'link_args': runtime, 'dependencies': [print, report], 'install': true}
 
 ptscript = executable('ptscript', 'main.cc', kwargs: program)

@@ -93,7 +93,9 @@ def compile_program(name, *flags, source=None):
         path = PROGRAMS / name if source is None else folder / name
         if source is not None:
             path.write_text(textwrap.dedent(source))
-        output_of("c++" if path.suffix == ".cc" else "cc", "-O2", "-g", path, *flags, "-o", folder / stem)
+        # Only Debian's own compiler is sure to have 32-bit libraries.
+        compiler = ("/usr/bin/" if "-m32" in flags else "") + ("c++" if path.suffix == ".cc" else "cc")
+        output_of(compiler, "-O2", "-g", path, *flags, "-o", folder / stem)
 
     return once(("compile", name, flags, source), make) / stem
 

@@ -82,7 +82,7 @@ class Identity(WithProgram):
         self.assertRegex(info(self.recording), f"code +none: {self.program} is not the recorded file")
 
     def test_returns_to_a_rebuilt_program_are_not_blamed_on_the_code(self):
-        command = ("cc", support.PROGRAMS / "errands.c", "-o", self.folder / "errands")
+        command = ("cc", "-Wl,--build-id", support.PROGRAMS / "errands.c", "-o", self.folder / "errands")
         output_of(*command, "-O2")
         recording = encode(capture(self.folder / "errands"))
         output_of(*command, "-O0")
