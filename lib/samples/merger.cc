@@ -1,6 +1,7 @@
 #include "samples/merger.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/messages.h"
 
@@ -114,6 +115,9 @@ bool Merger::load(Lane& lane) {
   flow->batch = decoder_->next(flow->stream);
   listener_.on_progress(decoder_->progress(), decoder_->total());
   if (!flow->batch) return false;
+  // A loop over steps asks for those ahead of it, which leaves out the first.
+  for (const Step& step : flow->batch->steps | std::views::take(trace::kStepsAhead))
+    __builtin_prefetch(&step);
   lane.sampler.prepare(*flow);
   flow->batch->times.insert(flow->batch->times.end(), kMarksAtOnce, kPastAll);
   lane.flow = flow;

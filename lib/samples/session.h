@@ -20,8 +20,8 @@ struct InputOptions {
   binary::Options binaries;                          // what the recording itself tells is filled in
   recording::Order order = recording::Order::kTime;  // in which the records will be taken
   trace::Recovery recovery = trace::Recovery::kSafe;
-  unsigned jobs = 0;  // 0: one for each core
-  uint64_t chunk_size = trace::Options{}.chunk_size;
+  unsigned jobs = 0;        // 0: one for each core
+  uint64_t chunk_size = 0;  // see trace::Options
   bool progress = true;
   bool inlines = false;  // whether call chains will be shown with their inlined functions
 };

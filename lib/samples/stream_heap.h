@@ -55,8 +55,8 @@ class StreamHeap {
     uint32_t stream = streams[last];
     size_t at = 1;
     for (size_t left = last; (left /= 2) != 0;) {
-      const size_t child = 2 * at + (times[2 * at + 1] <= times[2 * at] ? 1 : 0);
-      const uint64_t below = std::min(times[2 * at], times[2 * at + 1]);
+      const size_t child = 2 * at + 1 - (times[2 * at] < times[2 * at + 1] ? 1 : 0);
+      const uint64_t below = times[child];
       const uint32_t other = streams[child];
       const uint32_t swap = (stream ^ other) & -static_cast<uint32_t>(below <= sinking);
       times[at] = std::min(below, time);

@@ -53,10 +53,12 @@ struct Step {
   bool is(unsigned any) const { return (traits & any) != 0; }
 };
 
+inline constexpr size_t kStepsAhead = 128;
+
 // For a loop over steps that looks at their sites. The steps may be in a far core's cache, and the sites in
 // none.
 [[gnu::always_inline]] inline void prefetch_after(const Step& step, const Step& last) {
-  constexpr ptrdiff_t kSitesAhead = 16, kStepsAhead = 128;
+  constexpr ptrdiff_t kSitesAhead = 16;
   __builtin_prefetch(reinterpret_cast<const char*>(&step) + kStepsAhead * sizeof step);
   const Step& later = *std::min(&step + kSitesAhead, &last);
   __builtin_prefetch(later.from);

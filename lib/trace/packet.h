@@ -4,6 +4,7 @@
 // inline. libipt recognizes the others, but for those newer than its version 2.0.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -112,7 +113,7 @@ class PacketParser {
     const unsigned opcode = at[0];
     if ((opcode & 1) == 0) {
       if (opcode > 2) [[likely]] {
-        packet = {PacketKind::kTnt, 1, static_cast<uint8_t>(std::bit_width(opcode) - 2), opcode >> 1};
+        packet = {PacketKind::kTnt, 1, kOutcomeCounts[opcode], opcode >> 1};
         return true;
       }
       packet = {PacketKind::kPad, 1};
@@ -139,6 +140,13 @@ class PacketParser {
   }
 
  private:
+  // Of a short TNT. To count bits takes some processors as long as all else that is done for the packet.
+  static constexpr auto kOutcomeCounts = [] {
+    std::array<uint8_t, 256> counts{};
+    for (unsigned opcode = 4; opcode < counts.size(); opcode++) counts[opcode] = std::bit_width(opcode) - 2;
+    return counts;
+  }();
+
   uint8_t item_size_ = 0;  // of a BIP's payload; 0 outside a block
   bool knows_triggers_ = true;
 };

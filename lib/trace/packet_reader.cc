@@ -50,11 +50,12 @@ uint64_t Lookahead::skip_branches(bool& after_cyc) {
 }
 
 void PacketReader::open(const Stream& stream, const Mark& mark) {
+  const bool goes_on = stream_ == &stream && segment_ == mark.segment && position() == mark.position;
   stream_ = &stream;
   segment_ = mark.segment;
   parser_ = mark.parser;
   kind_ = mark.kind;
-  load(mark.position);
+  if (!goes_on) load(mark.position);
 }
 
 void PacketReader::load(uint64_t position) {

@@ -54,6 +54,9 @@ Trace::Trace(const recording::Recording& recording, const machine::Machine& mach
                                                        : "__perf_event_task_sched_out");
     options_.grain = std::max(options_.grain, Grain::kBranches);  // a plain jump leads there
   }
+  // A chunk's steps should stay in the cache. CYC packets or a coarse grain make them fewer for each byte.
+  if (options_.chunk_size == 0)
+    options_.chunk_size = config_.has_cyc || options_.grain < Grain::kBranches ? 24 << 10 : 12 << 10;
 }
 
 uint64_t Trace::tsc_of(uint64_t time) const {

@@ -34,7 +34,7 @@ struct Options {
   bool cycles = false;
   bool stale_instructions = false;  // fill in Event::stale
   std::vector<Window> windows;      // of TSC, in order: the walk seeks over what lies outside
-  uint64_t chunk_size = 12 << 10;   // the least number of bytes in a job
+  uint64_t chunk_size = 0;          // the least number of bytes in a job; 0 leaves it to the Trace
 
   // Whether any instruction may be singled out.
   bool shows_blocks() const { return grain >= Grain::kBlocks || period != 0; }
