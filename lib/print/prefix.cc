@@ -135,7 +135,8 @@ void Prefix::build(const Layout& layout, const trace::Context& context, uint16_t
   cpu_ = context.cpu;
   misc_ = misc;
   const bool has_time = layout.fields.has(Field::kTime);
-  mendable_ = !layout.fields.has(Field::kTod);
+  // A --deltatime that is negative wraps, and the next time must not seem to follow it.
+  mendable_ = !layout.fields.has(Field::kTod) && shown_time < kForever - kSecond;
   second_ = shown_time - shown_time % kSecond;
   start_ = mendable_ ? shown_time - shown_time % kMicrosecond : shown_time;
   span_ = has_time ? kMicrosecond : kForever;
