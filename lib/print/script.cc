@@ -138,7 +138,10 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   void on_error(const recording::AuxtraceError& error) override {
     if (log_) log_->add(error);
     losses_.add(error);
-    if (!is_filtered_out(error.tid)) records_.print(error);
+    // The loss of data is told by a record, which -C does not drop.
+    const bool is_shown = options_.selection.allows_cpu(error.cpu) ||
+                          error.code == std::to_underlying(trace::ErrorCode::kLostData);
+    if (is_shown && !is_filtered_out(error.tid)) records_.print(error);
   }
 
   void on_record(const Record& record) override {

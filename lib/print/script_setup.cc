@@ -87,6 +87,12 @@ std::unique_ptr<trace::Trace> open_trace(const samples::Session& session, const 
       .stale_instructions = wants_instructions(options),
       .windows = times.in_ticks(config->scale)};
   walk.grain = grain_for(options, period, walk.cycles);
+  // perf leaves the other CPUs out. But a thread's stack goes with it from one to another.
+  const bool follows_threads =
+      options.filter || (options.input.recovery == trace::Recovery::kSafe &&
+                         (needs_stacks(options) || itrace.last_branches || itrace.add_last_branches));
+  if (options.selection.judges_cpus() && !follows_threads)
+    walk.wants_cpu = [&](int32_t cpu) { return options.selection.allows_cpu(cpu); };
   const bool names =
       options.fields.wants(Field::kSym) || !options.selection.symbols().empty() || needs_stacks(options);
   if (names && (itrace.branches || itrace.samples_instructions()))

@@ -186,10 +186,12 @@ std::optional<uint64_t> Stream::last_psb_before(uint64_t tsc, uint64_t position)
 }
 
 std::vector<Stream> make_streams(const recording::Recording& recording, const Config& config,
-                                 const machine::Machine& machine) {
+                                 const machine::Machine& machine,
+                                 const std::function<bool(int32_t)>& wants_cpu) {
   std::map<uint32_t, Buffers> queues;
   for (const recording::AuxBuffer& buffer : recording.aux_buffers()) {
-    if (buffer.size != 0) queues[buffer.queue].push_back(&buffer);
+    if (buffer.size != 0 && (!wants_cpu || buffer.sample || wants_cpu(buffer.cpu)))
+      queues[buffer.queue].push_back(&buffer);
   }
   std::map<int32_t, std::set<uint64_t>> losses;
   for (const machine::Truncation& truncation : machine.truncations()) {

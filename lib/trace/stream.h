@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -71,6 +72,7 @@ inline uint64_t widen_tsc(uint64_t low, uint64_t reference) {
 
 // The streams that hold any data, in perf's order.
 std::vector<Stream> make_streams(const recording::Recording& recording, const Config& config,
-                                 const machine::Machine& machine);
+                                 const machine::Machine& machine,
+                                 const std::function<bool(int32_t)>& wants_cpu);
 
 }  // namespace ptscript::trace

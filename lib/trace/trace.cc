@@ -30,7 +30,7 @@ Trace::Trace(const recording::Recording& recording, const machine::Machine& mach
     : machine_(machine),
       config_(std::move(config)),
       options_(std::move(options)),
-      streams_(make_streams(recording, config_, machine)),
+      streams_(make_streams(recording, config_, machine, options_.wants_cpu)),
       graphs_(
           {.lenient = options_.recovery == Recovery::kPerf, .homes = options_.grain == Grain::kFunctions}) {
   if (config_.branches && !config_.has_tnt) options_.quick = std::max(options_.quick, 1U);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "code/graph.h"
@@ -32,9 +33,10 @@ struct Options {
   // If not 0, a power of two. Wherever a period of so many TSC ticks may begin, each block has a step.
   uint64_t period = 0;
   bool cycles = false;
-  bool stale_instructions = false;  // fill in Event::stale
-  std::vector<Window> windows;      // of TSC, in order: the walk seeks over what lies outside
-  uint64_t chunk_size = 0;          // the least number of bytes in a job; 0 leaves it to the Trace
+  bool stale_instructions = false;         // fill in Event::stale
+  std::vector<Window> windows;             // of TSC, in order: the walk seeks over what lies outside
+  std::function<bool(int32_t)> wants_cpu;  // if set, the streams of other CPUs are left out
+  uint64_t chunk_size = 0;                 // the least number of bytes in a job; 0 leaves it to the Trace
 
   // Whether any instruction may be singled out.
   bool shows_blocks() const { return grain >= Grain::kBlocks || period != 0; }

@@ -59,6 +59,45 @@ class Overflow(PerfAgrees):
             """,
         )
 
+    def test_an_overflow_on_a_cpu_that_is_not_chosen_is_not_shown(self):
+        for itrace in ("be", "beg"):
+            self.check(
+                """
+                record cpus=2
+                code app
+                main:   jz main
+                end
+                exec app; fork 200
+                psb+ main; tnt t; ovf; fup main; tnt t; aux
+                cpu 1; thread 200; itrace-start; psb+ main; tnt t; aux
+                """,
+                f"--itrace={itrace} -C 1 -F cpu",
+                "[001]",
+            )
+
+    def test_a_time_that_falls_after_an_overflow_spoils_one_delta_only(self):
+        self.check(
+            """
+            code app
+            main:   jz main
+                    jmp *%rax
+            end
+            exec app
+            time 1000010000; psb+ main; tnt t; tsc 1000010010; tnt n; tip.pgd
+            tip.pge main; tnt t; ovf; fup main; tnt t; tsc 1000010100; tnt t
+            """,
+            "--itrace=b -F time --ns --deltatime",
+            """
+                0.000000000:
+                0.000000010:
+                0.000000004:
+                0.000000000:
+            18446744073.709551612:
+                0.000000000:
+                0.000000090:
+            """,
+        )
+
     def test_overflow_inside_psb(self):
         self.check(
             """
