@@ -75,6 +75,7 @@ void Merger::run(const recording::Recording& recording, recording::Order order) 
 void Merger::add(const recording::Record& record) {
   if (trace_ != nullptr) {
     if (const uint64_t time = trace_->time_of(record); time != 0) run_until(time);
+    wake_to(machine::moment_after(record.ordinal));
     missing_.on_record(record, trace_->machine());
     if (const auto* aux = record.as<recording::Aux>(); aux != nullptr && aux->truncated()) {
       listener_.on_error(
@@ -85,7 +86,15 @@ void Merger::add(const recording::Record& record) {
 }
 
 void Merger::finish() {
-  if (trace_ != nullptr) run_until(~uint64_t{0});
+  if (trace_ == nullptr) return;
+  wake_to(~machine::Moment{0});
+  run_until(~uint64_t{0});
+}
+
+void Merger::wake_to(machine::Moment moment) {
+  moment_ = moment;
+  for (auto one = asleep_.begin(); one != asleep_.end() && one->first <= moment; one = asleep_.erase(one))
+    heap_.push(one->second.first, one->second.second);
 }
 
 void Merger::start() {
@@ -158,9 +167,16 @@ void Merger::run_until(uint64_t limit) {
       continue;
     }
     runs_end_ = out;
-    if (time >= alarms_.tie && time == heap_.first_time()) {
+    // A tie may also be met on the way: the stream that runs wins it, and which one runs depends on the past.
+    if (const uint64_t rival = heap_.first_time(); rival >= alarms_.tie && rival < limit) {
+      const std::optional<uint64_t> next = time == rival ? time : take_turn(lane, rival);
+      if (next != rival) {
+        if (next) heap_.push(*next, stream);
+        out = runs_end_;
+        continue;
+      }
       deliver();
-      listener_.on_doubt(time);
+      listener_.on_doubt(rival);
       alarms_ = listener_.alarms();
     }
     if (const std::optional<uint64_t> next = take_turn(lane, stop)) heap_.push(*next, stream);
@@ -191,24 +207,36 @@ std::optional<uint64_t> Merger::advance(Lane& lane, uint64_t limit) {
     lane.rest.begin = lane.rest.end;
     lane.mark = lane.marks_end;
     if (lane.flow && lane.rest.end != lane.flow->batch->steps.size()) {
-      begin_stretch(lane);
+      if (!begin_stretch(lane)) return std::nullopt;
     } else if (!load(lane)) {
       return std::nullopt;
     }
   }
 }
 
-void Merger::begin_stretch(Lane& lane) {
+// Returns false if the stream falls asleep instead.
+bool Merger::begin_stretch(Lane& lane) {
   const trace::Batch& batch = *lane.flow->batch;
   const uint32_t unit = lane.rest.begin;
   const trace::Context*& context = lane.rest.context;
   while (context != &batch.contexts.back() && context[1].step <= unit) context++;
+  const machine::Arrival* awaited = nullptr;
   for (; lane.event < batch.events.size() && batch.events[lane.event].step <= unit; lane.event++) {
-    if (batch.events[lane.event].step == unit) report(lane, batch.events[lane.event]);
+    if (batch.events[lane.event].step != unit) continue;
+    report(lane, batch.events[lane.event]);
+    awaited = batch.events[lane.event].awaited;
+  }
+  if (awaited != nullptr && awaited->moment > moment_) {
+    asleep_.emplace(awaited->moment, std::pair(trace_->tsc_of(awaited->time), lane.flow->stream));
+    end_stretch_at(lane, unit + 1);
+    *runs_end_++ = lane.rest;
+    lane.rest.begin = lane.rest.end;
+    return false;
   }
   uint32_t end = lane.event < batch.events.size() ? batch.events[lane.event].step : batch.steps.size();
   if (context != &batch.contexts.back()) end = std::min(end, context[1].step);
   end_stretch_at(lane, end);
+  return true;
 }
 
 // The mark of the step at `end` still belongs to the stretch. Its time is the only one that may fall.

@@ -1,9 +1,10 @@
 // Puts the streams of a trace and the recording's own records into one order, which is perf's: the stream
 // that is furthest behind runs until it has passed the next one, or has reached the next record. It goes by
-// the batches' TimeMarks, and reads no steps.
+// the batches' TimeMarks, and reads steps only to cut runs to the windows of --time.
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -76,7 +77,8 @@ class Merger {
   std::optional<uint64_t> take_turn(Lane& lane, uint64_t limit);
   std::optional<uint64_t> advance(Lane& lane, uint64_t limit);
   static uint64_t advance_in_stretch(Lane& lane, uint64_t limit, Run*& out);
-  void begin_stretch(Lane& lane);
+  bool begin_stretch(Lane& lane);
+  void wake_to(machine::Moment moment);
   static void end_stretch_at(Lane& lane, uint32_t end);
   void report(const Lane& lane, const trace::Event& event);
   void deliver();
@@ -87,6 +89,9 @@ class Merger {
   std::optional<trace::Decoder> decoder_;
   std::vector<Lane> lanes_;
   StreamHeap heap_;
+  // Streams that are off the heap until the record of a switch, by its moment, with its time.
+  std::multimap<machine::Moment, std::pair<uint64_t, size_t>> asleep_;
+  machine::Moment moment_ = 0;  // after the last record
   uint64_t flow_count_ = 0;
   Listener::Alarms alarms_;
   std::array<Run, 512> runs_{};  // that the listener has yet to hear of

@@ -182,11 +182,9 @@ void Sampler::restate_ratio(trace::Batch& batch) {
       continue;
     }
     if (!tells) {
-      auto event = std::ranges::lower_bound(batch.events, index, {}, &trace::Event::step);
-      if (!step.is(Step::kEvent)) event = batch.events.insert(event, {.step = index});
-      step.traits |= Step::kEvent;
-      event->kinds |= trace::Event::kRatio;
-      event->ratio = *unseen_ratio_;
+      trace::Event& event = batch.add_event_at(index, step);
+      event.kinds |= trace::Event::kRatio;
+      event.ratio = *unseen_ratio_;
     }
     unseen_ratio_.reset();
   }

@@ -186,7 +186,8 @@ void run_shard(Shard shard, const ShardedRun& run) {
   try {
     try {
       pass(run.trace != nullptr && shard.number > 1 && !run.needs_past &&
-               run.period.kind <= Period::Kind::kEvery && run.trace->options().windows.empty(),
+               run.period.kind <= Period::Kind::kEvery && run.trace->options().windows.empty() &&
+               run.trace->switch_ip() == 0,
            false);
     } catch (const Part::InDoubt&) {
       run.set_printing(false);

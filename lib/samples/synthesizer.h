@@ -3,12 +3,12 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 
 #include "samples/catalog.h"
 #include "samples/flow.h"
 #include "samples/sampler.h"
 #include "samples/selection.h"
+#include "samples/unit_queue.h"
 
 namespace ptscript::samples {
 
@@ -137,10 +137,6 @@ class Synthesizer {
 
  private:
   static constexpr size_t kPrefetchDistance = 8;
-  static constexpr size_t kAhead = 64;  // for steps, which may be in a far core's cache
-  static constexpr size_t kGathered = 1024;
-  static constexpr size_t kGroup = 4;
-  using Group = uintptr_t __attribute__((vector_size(kGroup * sizeof(uintptr_t))));  // of pointers
 
   static uint32_t unit_of(const Run& run, const trace::Step& step) {
     return &step - run.flow->batch->steps.data();
@@ -156,59 +152,24 @@ class Synthesizer {
   const code::Instruction* instruction_of(const trace::Step& step, const trace::Event* event) const;
   bool has_probe(const code::Block& block) const;
 
-  // Visits the units that may matter. No processor could predict which those are, nor where a short run ends,
-  // so they are first gathered with no branch for either.
+  // Visits the units that may matter.
   template <class Sink, class Visit>
   [[gnu::always_inline]] void for_each_unit(Runs runs, Sink& sink, Visit visit) const {
     const bool judges = sink.judges_places();
     const code::Flags wanted = wanted_flags_;
-    const bool skims = may_skim_ && (wanted != code::flag::kBranch || judges);
-    std::array<const trace::Step*, kGathered + kAhead> steps;
-    std::array<const Run*, kGathered + kAhead> owners;
-    const Run* run = runs.data();
-    const Run* const runs_end = run + runs.size();
-    size_t count = 0;
-    for (uint32_t done = 0; run != runs_end;) {
-      const size_t held = count;
-      while (run != runs_end && count != kGathered) {
-        const std::span<const trace::Step> rest = run->steps().subspan(done);
-        const size_t taken = std::min(rest.size(), kGathered - count);
-        Group next = Group{0, 1, 2, 3} * sizeof(trace::Step) + reinterpret_cast<uintptr_t>(rest.data());
-        const Group owner = Group{} + reinterpret_cast<uintptr_t>(run);
-        for (size_t at = count; at == count || at < count + taken;) {
-          for (int half = 0; half < 2; half++, at += kGroup, next += kGroup * sizeof(trace::Step)) {
-            std::memcpy(&steps[at], &next, sizeof next);
-            std::memcpy(&owners[at], &owner, sizeof owner);
-          }
-        }
-        if (const Indent* indents = run->flow->indents.get()) __builtin_prefetch(indents + run->begin + done);
-        count += taken;
-        done = taken == rest.size() ? 0 : done + taken;
-        run += taken == rest.size() ? 1 : 0;
-      }
-      if (skims) {
-        for (size_t at = held, end = std::exchange(count, held); at != end; at++) {
-          const trace::Step& step = *steps[at];
-          __builtin_prefetch(&step + 2 * kAhead);
-          steps[count] = &step;
-          owners[count] = owners[at];
+    for (UnitQueue units(runs); units.has_more();) {
+      units.refill();
+      if (may_skim_ && (wanted != code::flag::kBranch || judges)) {
+        units.skim([=](const trace::Step& step) __attribute__((always_inline)) {
           const bool selected = !judges || !Selection::is_known_to_refuse(*step.from);
-          count += (((step.flags & wanted) != 0) & selected) | step.is(kRareTraits);
-        }
+          return (((step.flags & wanted) != 0) & selected) | step.is(kRareTraits);
+        });
       }
-      // The last few are held back until more follow, so that all get their prefetch.
-      const size_t ready = run == runs_end ? count : count - std::min(count, kAhead);
-      if (ready == 0) continue;
-      std::fill_n(&steps[count], kAhead, steps[count - 1]);
-      for (size_t at = held; at < std::min(count, kAhead); at++) __builtin_prefetch(steps[at]);
-      for (size_t at = 0; at != ready; at++) {
-        __builtin_prefetch(steps[at + kAhead]);
-        sink.prefetch(*steps[at + kPrefetchDistance], *steps[at + 2 * kPrefetchDistance]);
-        visit(*owners[at], *steps[at]);
+      for (size_t at = 0, ready = units.release(); at != ready; at++) {
+        __builtin_prefetch(&units.step(at + UnitQueue::kAhead));
+        sink.prefetch(units.step(at + kPrefetchDistance), units.step(at + 2 * kPrefetchDistance));
+        visit(units.run(at), units.step(at));
       }
-      count -= ready;
-      std::copy_n(&steps[ready], count, steps.data());
-      std::copy_n(&owners[ready], count, owners.data());
     }
   }
 

@@ -15,7 +15,8 @@
 
 namespace ptscript::trace {
 
-// What has a step. Each grain has all the steps of those before it.
+// What has a step. Each grain has all the steps of those before it. With Options::windows, so has the first
+// branch at each time.
 enum class Grain : uint8_t {
   kEvents,        // events, and the first branch after one or in a new context
   kCalls,         // calls, returns and indirect jumps
@@ -109,9 +110,10 @@ struct Event {
   uint64_t power_exit = 0;
   uint64_t psb_position = 0;
   uint64_t error_time = 0;
-  std::vector<Packet> data;                // EVD; BBP and BIP
-  const binary::Image* missing = nullptr;  // the file that `from` lies in, if it cannot be read
-  const code::Block* stale = nullptr;      // perf shows its last instruction for a step that has none
+  std::vector<Packet> data;                   // EVD; BBP and BIP
+  const binary::Image* missing = nullptr;     // the file that `from` lies in, if it cannot be read
+  const code::Block* stale = nullptr;         // perf shows its last instruction for a step that has none
+  const machine::Arrival* awaited = nullptr;  // at __switch_to: the stream goes on after this record
 
   bool operator==(const Event&) const = default;
 };
@@ -165,6 +167,13 @@ struct Batch {
   const Event& event_at(size_t step) const {
     return *std::partition_point(events.begin(), events.end(),
                                  [&](const Event& one) { return one.step < step; });
+  }
+  // The step's event, which may be a new and blank one.
+  Event& add_event_at(uint32_t index, Step& step) {
+    const auto event = std::ranges::lower_bound(events, index, {}, &Event::step);
+    const bool is_new = !step.is(Step::kEvent);
+    step.traits |= Step::kEvent;
+    return is_new ? *events.insert(event, {.step = index}) : *event;
   }
 };
 

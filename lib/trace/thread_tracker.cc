@@ -47,18 +47,19 @@ void ThreadTracker::on_tracing_on() {
   if (phase_ == Phase::kOff) phase_ = Phase::kUnsure;
 }
 
-uint64_t ThreadTracker::on_switch(const Trace& trace, const Stream& stream, uint64_t time) {
+const machine::Arrival* ThreadTracker::on_switch(const Trace& trace, const Stream& stream) {
+  const machine::Arrival* awaited = nullptr;
   if (next_tid_ == -1 && phase_ == Phase::kFollowing) {
     const auto coming = trace.machine().arrivals(stream.cpu()).subspan(arrivals_seen_);
     if (const auto record = std::ranges::find(coming, Cause::kSwitchTo, &machine::Arrival::cause);
         record != coming.end()) {
-      time = trace.tsc_of(record->time);
-      advance(trace, stream, time);
+      awaited = &*record;
+      advance(trace, stream, trace.tsc_of(record->time));
     }
   }
   stop_waiting();
   phase_ = Phase::kFollowing;
-  return time;
+  return awaited;
 }
 
 void ThreadTracker::stop_waiting() {

@@ -25,8 +25,8 @@ class ThreadTracker {
   // Whether that would change anything.
   bool awaits_tracing() const { return phase_ == Phase::kOff; }
   void on_switch_record_call() { phase_ = Phase::kFollowing; }
-  // The trace reached __switch_to at `time`. Returns the time, which moves on if the record is later.
-  uint64_t on_switch(const Trace& trace, const Stream& stream, uint64_t time);
+  // The trace reached __switch_to. If its record is yet to come, this moves on to that, and returns it.
+  const machine::Arrival* on_switch(const Trace& trace, const Stream& stream);
   // The trace is lost in the kernel, so __switch_to may go by unseen.
   void stop_waiting();
 

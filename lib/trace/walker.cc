@@ -42,10 +42,13 @@ void Walker::walk(const Stream& stream, WalkState& state, uint64_t until, Batch&
   mode_pending_ = s_.mode != s_.next_mode;
   alarm_deferred_ = false;
   move_to(s_.ip);
-  write(nowhere(), *block_, s_.ip, 0, 0);
-  mark_is_open_ = false;
+  // The last batch may have ended before its mark was confirmed. Step 0 is not for that.
   const uint32_t home = s_.home;
-  set_time(s_.time);  // the last batch may have ended before its mark was confirmed
+  mark_is_open_ = false;
+  set_time(s_.time);
+  write(nowhere(), *block_, s_.ip, 0, 0);
+  batch.times.front().step = 1;
+  mark_is_open_ = true;
   s_.home = home;
   if (s_.time != 0 && s_.time >= s_.tracker.valid_until()) defer_alarm();
   walked_at_step_ -= s_.unreported;
@@ -173,7 +176,7 @@ void Walker::write(Origin from, const Block& to, uint64_t to_ip, code::Flags fla
              static_cast<uint8_t>(traits),
              (traits & Step::kClosing) != 0 ? Block::ending_at(*from.site).last.size : uint8_t{0}};
   walked_at_step_ = walked_;
-  if (confirms_mark(traits)) mark_is_open_ = false;
+  pass_mark(confirms_mark(traits));
   if ((traits & Step::kError) != 0) set_time(s_.time);
 }
 

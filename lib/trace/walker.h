@@ -169,6 +169,11 @@ class Walker {
     return (traits & Step::kError) == 0 &&
            (marks_blocks_ || (traits & (Step::kBranch | Step::kEvent | Step::kInstruction)) != 0);
   }
+  // For the step that has just been written. A mark that it leaves open comes after it.
+  void pass_mark(bool confirms) {
+    mark_is_open_ &= !confirms;
+    marks_[-1].step += mark_is_open_ ? 1 : 0;
+  }
   void note_time_told(uint64_t walked) {
     s_.time_pending = true;
     walked_at_clock_ = walked;

@@ -309,7 +309,7 @@ class Walker::Cursor {
     if ((!taken || (kPace.hides && may_hide && block_->home == state.home)) &&
         (!kPace.blocks || walked_ < w_.blocks_from_)) [[likely]]
       return;
-    if (!taken && w_.marks_blocks_) w_.mark_is_open_ = false;
+    if (!taken) w_.pass_mark(w_.marks_blocks_);
     if (kPace.hides && taken) state.home = block_->home | w_.jump_mask_;
     if (!kSprints && out_ == w_.out_end_) aside([&] { w_.grow(); });
     // Another core may have read this memory last, and be far away.

@@ -249,7 +249,11 @@ void Walker::on_fup(const Packet& packet, bool bound) {
   if (std::exchange(s_.overflowed, false) && !s_.tracing && !announced) {
     resume_at(ip, traits);
   } else if (bound || !config_.branches || !s_.tracing || (s_.announced.event.kinds & Event::kMwait) != 0) {
-    if (announced || options_.quick != 0) report_announced(traits);
+    if (announced || options_.quick != 0) {
+      report_announced(traits);
+    } else if (!walks && options_.shows_blocks()) {
+      write(here(), *block_, s_.ip, state_flags_, 0);  // any instructions that follow begin here
+    }
   } else {
     const bool aborted = (s_.announced.transaction & kTransactionAbort) != 0;
     on_async(take_announced(), aborted, traits);

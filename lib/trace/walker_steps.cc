@@ -64,8 +64,8 @@ void Walker::attach(Event event) {
       event.missing == nullptr)
     return;
   event.step = step_index() - 1;
+  if (event.error == ErrorCode::kNone && std::exchange(mark_is_open_, false)) marks_[-1].step = event.step;
   out_[-1].traits |= Step::kEvent;
-  if (confirms_mark(out_[-1].traits)) mark_is_open_ = false;
   batch_->events.push_back(std::move(event));
 }
 
@@ -115,6 +115,7 @@ void Walker::defer_alarm() {
 // The time has reached the next change in the side band, or the end of a window.
 void Walker::on_alarm() {
   alarm_deferred_ = false;
+  if (trace_.switch_ip() != 0) watch_scheduler();
   s_.tracker.advance(trace_, *stream_, s_.time);
   refresh_context(step_index());
   alarm_ = s_.tracker.valid_until();
@@ -169,7 +170,7 @@ void Walker::postpone(size_t first, uint64_t time) {
 }
 
 // Looks over the steps of the last packet for the scheduler's landmarks. They are all in the kernel,
-// whose code is the same for every thread, so it does no harm to notice them late.
+// whose code is the same for every thread, so they need only be noticed before the side band moves on.
 void Walker::watch_scheduler() {
   constexpr code::Flags kNoPlainBranch =
       flag::kConditional | flag::kAsync | flag::kInterrupt | flag::kTxAbort;
@@ -181,8 +182,9 @@ void Walker::watch_scheduler() {
     } else if (!step.is(Step::kBranch)) {
       continue;
     } else if (step.to_ip == trace_.switch_ip() && (step.flags & kNoPlainBranch) == 0) {
-      const uint64_t time = s_.tracker.on_switch(trace_, *stream_, step.time);
-      postpone(watched_ + 1, time);
+      const machine::Arrival* awaited = s_.tracker.on_switch(trace_, *stream_);
+      if (awaited != nullptr) batch_->add_event_at(watched_, steps_[watched_]).awaited = awaited;
+      postpone(watched_ + 1, awaited != nullptr ? trace_.tsc_of(awaited->time) : step.time);
       alarm_ = 0;
       refresh_context(watched_ + 1);
     } else if (step.to_ip == 0) {

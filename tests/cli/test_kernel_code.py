@@ -235,6 +235,55 @@ class Scheduler(PerfAgrees):
                 " first\n" + "second\n first\n" * 3,
             )
 
+    def test_a_switch_takes_its_own_record_when_the_next_packet_is_past_it(self):
+        self.check(
+            """
+            record kcore switches=cpu-wide
+            code vmlinux
+                    nop
+            entry:  jz schedule
+            schedule: call __perf_event_task_sched_out
+                    call __switch_to
+                    jmp *%rax
+            __switch_to: ret
+            __perf_event_task_sched_out: ret
+            end
+            exec first; fork 200; thread 200; comm second; thread 100
+            psb+ entry; tnt tt
+            wait 100; switch 200; thread 200; wait 100; tsc; tnt t; tip entry; tnt tt
+            wait 1000; switch 100; thread 100; tnt t; tip.pgd
+            """,
+            "--itrace=r -F comm,time --ns -S __switch_to",
+            """
+            second     1.000001200:
+             first     1.000002200:
+            """,
+        )
+
+    def test_a_cpu_that_waits_for_its_switch_record_takes_no_turn(self):
+        self.check(
+            """
+            record cpus=3 kcore switches=cpu-wide
+            code vmlinux
+                    nop
+            entry:  jz entry
+            schedule: call __perf_event_task_sched_out
+                    call __switch_to
+                    jmp *%rax
+            __switch_to: ret
+            __perf_event_task_sched_out: ret
+            end
+            exec app; fork 200; fork 300; fork 400
+            cpu 1; thread 300; itrace-start; cpu 2; thread 400; itrace-start; cpu 0; thread 100
+            time 1000010000; psb+ entry; tnt tnt; tnt t; tip.pgd; aux
+            time 1000010100; switch 200
+            cpu 1; thread 300; time 1000010000; psb+ entry; tsc 1000010100; tnt t; aux
+            cpu 2; thread 400; time 1000010000; psb+ entry; tsc 1000010100; tnt t; aux
+            """,
+            "--itrace=b -F cpu,time --ns",
+            "[000]     1.000010000:\n" * 4 + "".join(f"[00{cpu}]     1.000010100:\n" for cpu in "2001"),
+        )
+
     def test_first_instruction_of_the_switch_is_the_next_threads(self):
         self.check(
             """

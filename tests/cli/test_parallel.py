@@ -183,6 +183,36 @@ class Turns(unittest.TestCase):
         self.assertEqual([time - times[0] for time in times], since)
 
 
+class Probes(unittest.TestCase):
+    def test_one_after_a_branch_that_is_not_taken_comes_in_the_order_of_its_time(self):
+        path = scenario(
+            """
+            record cpus=2
+            code app
+            main:   jz main
+            990:    nop
+                    .pushsection .note.stapsdt, "", "note"
+                    .4byte 8, 29, 3
+                    .asciz "stapsdt"
+                    .8byte 990b, 0, 0
+                    .asciz "p", "n", ""
+                    .balign 4
+                    .popsection
+                    jz main
+            end
+            exec app; fork 200
+            cpu 1; thread 200; itrace-start
+            time 1000010000; psb+ main; tnt t; tsc 1000010050; tnt t; tsc 1000010200; tnt t; aux
+            cpu 0; thread 100
+            time 1000010000; psb+ main; tnt t; tsc 1000010100; tnt n; tnt t; aux
+            """
+        )
+        lines = text_of(path, f"--usdt --itrace=b --ns -F time,event --symfs={path.parent}").splitlines()
+        times = [line.split()[0] for line in lines]
+        self.assertEqual(1, sum("sdt_p:n" in line for line in lines))
+        self.assertEqual(sorted(times), times)
+
+
 class Shards(unittest.TestCase):
     def check(self, path, mode, count):
         parts = [text_of(path, mode, f"--shard={k}/{count}") for k in range(1, count + 1)]
@@ -199,6 +229,18 @@ class Shards(unittest.TestCase):
         for options in (("--cpus=3",), ("--per-thread",), ("--cpus=1", "--cyc")):
             sizes = [len(part) for part in self.check(recording(*options), "--itrace=b", 2)]
             self.assertLess(max(sizes), 2 * min(sizes), options)
+
+    def test_two_cpus_that_tick_together_keep_their_turns(self):
+        for head_start in range(2):
+            text = "record cpus=2\ncode app\nmain: jz main\nend\nexec app; fork 200\n"
+            for cpu in range(2):
+                text += f"cpu {cpu}; thread {100 + 100 * cpu}; time 1000010000; itrace-start\n"
+                for tick in range(cpu * head_start, 3000):
+                    time = 1000020000 + 100 * tick
+                    text += f"time {time}; psb+ main; tnt t\n" if tick % 51 < 2 else f"tsc {time}; tnt t\n"
+                text += "aux\n"
+            path = scenario(text)
+            self.check(path, f"--itrace=b --ns -F cpu,time --symfs={path.parent}", 7)
 
     def test_errors_in_missing_files_are_not_repeated(self):
         self.check(recording("--cpus=1"), f"--itrace=be --symfs={scratch()}", 4)
