@@ -1,10 +1,11 @@
 project(
   'ptscript',
   'cpp',
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['buildtype=release', 'warning_level=2'],
+  # Most of a build goes to the headers, so files are compiled several at once. Their own names must not clash.
+  default_options: ['buildtype=release', 'warning_level=2', 'unity=on', 'unity_size=14'],
 )
 
 cxx = meson.get_compiler('cpp')
@@ -13,6 +14,10 @@ if not cxx.version().version_compare(cxx.get_id() == 'clang' ? '>= 22' : '>= 16'
 endif
 # The cpp_std of Debian 12's Meson ends at C++20.
 add_project_arguments('-std=c++23', language: 'cpp')
+# GCC takes each file of a unity build for a header, whose types should not be local ones.
+if cxx.get_id() == 'gcc'
+  add_project_arguments('-Wno-subobject-linkage', language: 'cpp')
+endif
 # Designated initializers leave members at their defaults on purpose.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
 # Otherwise position-independent code keeps GCC from inlining any function that is not static.

@@ -25,8 +25,7 @@ compile() {
 compile_sanitized() {
   need build simulate test
   sanitized=$build-${1//,/-}
-  # Most of the time goes to the headers, so files are compiled several at once. Their own names must not clash.
-  local setup=(meson setup "$sanitized" "$root" -Db_sanitize="$1" -Doptimization=1 -Dunity=on -Dunity_size=14)
+  local setup=(meson setup "$sanitized" "$root" -Db_sanitize="$1" -Doptimization=1)
   # This one build serves for fuzzing too, and shows that Clang has no warnings.
   [[ $1 != *address* ]] || setup=(env CXX='ccache clang++-22' "${setup[@]}" -Dfuzz=true -Db_lundef=false -Dwerror=true)
   [[ -e $sanitized/build.ninja ]] || "${setup[@]}" >&2
