@@ -27,12 +27,15 @@ compile_sanitized() {
   sanitized=$build-${1//,/-}
   local setup=(meson setup "$sanitized" "$root" -Db_sanitize="$1" -Doptimization=1)
   # This one build serves for fuzzing too, and shows that Clang has no warnings.
-  [[ $1 != *address* ]] || setup=(env CXX='ccache clang++-22' "${setup[@]}" -Dfuzz=true -Db_lundef=false -Dwerror=true)
+  [[ $1 != *address* ]] || setup=(env CXX="ccache clang++-22 $(gcc_library)" "${setup[@]}" -Dfuzz=true -Db_lundef=false -Dwerror=true)
   [[ -e $sanitized/build.ninja ]] || "${setup[@]}" >&2
   ninja -C "$sanitized" "${@:2}" >&2
   # An abort cannot be taken for one of our exit statuses.
   export {A,T,UB}SAN_OPTIONS=abort_on_error=1:halt_on_error=1:print_stacktrace=1
 }
+
+# The option that gives Clang the C++ library of the usual compiler.
+gcc_library() { echo "--gcc-install-dir=$(dirname "$(c++ -print-libgcc-file-name)")"; }
 
 ptsim() { "$build/tests/sim/ptsim" "$@"; }
 

@@ -80,8 +80,9 @@ void Tracker::add(const samples::Run& run) {
   unit_ = run.begin;
   Lane& lane = lanes_[run.flow->stream];
   // With CYC packets, most runs are a few steps that go on where the stream's last one ended.
-  const bool goes_on = lane.flow == run.flow->number && lane.context == run.context && lane.track != nullptr &&
-                       lane.track->stream == run.flow->stream && !run.steps().front().is(Step::kEvent);
+  const bool goes_on = lane.flow == run.flow->number && lane.context == run.context &&
+                       lane.track != nullptr && lane.track->stream == run.flow->stream &&
+                       !run.steps().front().is(Step::kEvent);
   Track& track = goes_on ? *lane.track : arrive(run);
   const std::vector<samples::CycleCount>& cycles = run.flow->cycles;
   cycles_ = cycles_end_ = nullptr;

@@ -176,10 +176,14 @@ class Turns(unittest.TestCase):
 
     def test_a_line_shows_its_own_microsecond(self):
         exact = self.lines("--itrace=b --ns -F cpu,time")
-        self.assertEqual([re.sub(r"\d{3}:", ":", line) for line in exact], self.lines("--itrace=b -F cpu,time"))
+        self.assertEqual(
+            [re.sub(r"\d{3}:", ":", line) for line in exact], self.lines("--itrace=b -F cpu,time")
+        )
         # With --reltime each line's time is worked out by itself.
         times = [int(line.split()[1].strip(":").replace(".", "")) for line in exact]
-        since = [int(line.strip(": ").replace(".", "")) for line in self.lines("--itrace=b --ns --reltime -F time")]
+        since = [
+            int(line.strip(": ").replace(".", "")) for line in self.lines("--itrace=b --ns --reltime -F time")
+        ]
         self.assertEqual([time - times[0] for time in times], since)
 
 

@@ -129,7 +129,7 @@ class NoFalseBranch(FlowTest):
 
     @perf_differs("perf reads across the gap")
     def test_lost_data(self):
-        options = ("--chunk=32768", "--lose-every=3")
+        options = ("--chunk=4096", "--lose-every=3")
         printed = printed_branches(encode(tangle(), *options))
         self.assert_nothing_false(printed, tangle(), *options, at_least=0.5)
 
