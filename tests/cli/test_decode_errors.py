@@ -348,6 +348,22 @@ class Mismatch(PerfAgrees):
             """,
         )
 
+    @perf_differs("perf reads across the gap")
+    def test_outcomes_after_lost_data_wait_for_a_psb(self):
+        self.check(
+            """
+            code app
+            main:   jz main
+            other:  jz other
+            end
+            exec app
+            psb+ main; tnt t; wait 100; aux lose=64
+            wait 100; tnt t; psb+ other; tnt t
+            """,
+            "--itrace=b -F ip,sym -S main",
+            "401000 main",
+        )
+
     def test_lost_data_is_reported(self):
         self.check(
             """

@@ -5,6 +5,7 @@ import collections
 import functools
 import shutil
 import unittest
+import unittest
 
 import support
 from support import (
@@ -127,9 +128,9 @@ class NoFalseBranch(FlowTest):
         printed = printed_branches(encode(detours()), "--symfs", symfs)
         self.assert_nothing_false(printed, detours(), at_least=0.02)
 
-    @perf_differs("perf reads across the gap")
+    @unittest.skipIf(support.REFERENCE, "whether perf goes astray depends on where the threads leave the gaps")
     def test_lost_data(self):
-        options = ("--chunk=4096", "--lose-every=3")
+        options = ("--chunk=32768", "--lose-every=3")
         printed = printed_branches(encode(tangle(), *options))
         self.assert_nothing_false(printed, tangle(), *options, at_least=0.5)
 
