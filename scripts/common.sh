@@ -5,6 +5,8 @@ root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build=$(realpath -m "${PTSCRIPT_BUILD:-$root/build}")
 # shellcheck disable=SC2034
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ptscript
+# A unity build names its files by their whole paths, which would keep two checkouts from sharing ccache's answers.
+export CCACHE_BASEDIR=$root
 
 need() { "$root/scripts/install-packages" "$@"; }
 

@@ -5,7 +5,6 @@ import collections
 import functools
 import shutil
 import unittest
-import unittest
 
 import support
 from support import (
@@ -128,7 +127,9 @@ class NoFalseBranch(FlowTest):
         printed = printed_branches(encode(detours()), "--symfs", symfs)
         self.assert_nothing_false(printed, detours(), at_least=0.02)
 
-    @unittest.skipIf(support.REFERENCE, "whether perf goes astray depends on where the threads leave the gaps")
+    @unittest.skipIf(
+        support.REFERENCE, "whether perf goes astray depends on where the threads leave the gaps"
+    )
     def test_lost_data(self):
         options = ("--chunk=32768", "--lose-every=3")
         printed = printed_branches(encode(tangle(), *options))
