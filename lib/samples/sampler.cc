@@ -160,12 +160,20 @@ void Sampler::mark_picks(Flow& flow) {
 }
 
 // What is found in a mere block, as a probe is, must not seem later than the other streams' next steps.
+// Those that have a new time lie just before a mark, an event or the end of the batch.
 void Sampler::hide_unmarked_times(trace::Batch& batch) {
-  for (Step& step : batch.steps) {
-    __builtin_prefetch(&step + kPrefetchDistance);
-    const bool is_marked = step.is(Step::kBranch | Step::kEvent | Step::kInstruction | Step::kPicked);
-    step.time = last_marked_time_ = is_marked ? step.time : last_marked_time_;
-  }
+  const auto hide_before = [&, steps = batch.steps](size_t end) {
+    size_t begin = end;
+    while (begin != 0 &&
+           !steps[begin - 1].is(Step::kBranch | Step::kEvent | Step::kInstruction | Step::kPicked))
+      begin--;
+    const uint64_t time = begin != 0 ? steps[begin - 1].time : last_marked_time_;
+    for (Step& step : steps.subspan(begin, end - begin)) step.time = time;
+  };
+  for (const trace::TimeMark& mark : batch.times) hide_before(mark.step);
+  for (const trace::Event& event : batch.events) hide_before(event.step);
+  hide_before(batch.steps.size());
+  last_marked_time_ = batch.steps.back().time;
 }
 
 // A change of the core's frequency outside the windows is told at the first step inside one.

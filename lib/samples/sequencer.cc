@@ -79,7 +79,7 @@ template <class Visit>
   if (followed_ >= end) return;
   const std::span<const Step> steps = flow_->batch->steps;
   const auto plain_traits = [this] {
-    return !keeps_threads_ || is_stale_ || ring_size_ != 0 ? ~0U : Step::kBranch | Step::kClosing;
+    return is_stale_ || ring_size_ != 0 ? ~0U : Step::kBranch | Step::kClosing;
   };
   unsigned plain = plain_traits();
   ThreadPast* const thread = thread_;
@@ -91,7 +91,7 @@ template <class Visit>
     } else if (step.is(stops)) {
       followed_ = &step - steps.data();
       return;
-    } else if (keeps_threads_ && step.is(Step::kBranch | Step::kEvent)) {
+    } else if (step.is(Step::kBranch | Step::kEvent)) {
       follow_any(&step - steps.data());
       plain = plain_traits();
     }
@@ -120,7 +120,14 @@ uint32_t Sequencer::add(Runs runs) {
 [[gnu::always_inline]] inline void Sequencer::expand_sparsely(const Run& run) {
   constexpr uint32_t kUnits = 64;
   for (;;) {
-    follow_to(run.end, ignore, Synthesizer::kRareTraits);
+    if (keeps_threads_) {
+      follow_to(run.end, ignore, Synthesizer::kRareTraits);
+    } else {
+      const std::span<const Step> rest = run.steps().subspan(followed_ - run.begin);
+      followed_ +=
+          std::ranges::find_if(rest, [](const Step& step) { return step.is(Synthesizer::kRareTraits); }) -
+          rest.begin();
+    }
     if (followed_ == run.end) return;
     expand({run.flow, run.context, followed_, std::min(followed_ + kUnits, run.end)});
   }
