@@ -116,6 +116,22 @@ class Threads(unittest.TestCase):
         mode = f"--itrace=i7i -F ip,ipc --symfs={path.parent} -j1"
         self.assertEqual(digest(text_of(path, mode, "--chunk-size=1")), digest(text_of(path, mode)))
 
+    def test_instructions_after_a_stray_fup_begin_at_its_address(self):
+        path = scenario(
+            """
+            code app
+            main:   syscall
+            other:  nop
+                    nop
+                    jz other
+            end
+            exec app
+            psb+ main; tip.pgd; fup other; tnt t
+            """
+        )
+        printed = text_of(path, f"--itrace=i0ns -F ip --symfs={path.parent}")
+        self.assertEqual(["401000", "401002", "401003", "401004"], printed.split())
+
     def test_a_thread_starts_from_the_last_branch_even_if_that_is_in_another_batch(self):
         path = scenario(
             f"""
