@@ -167,19 +167,18 @@ void Merger::run_until(uint64_t limit) {
       continue;
     }
     runs_end_ = out;
+    std::optional<uint64_t> next = time;
     // A tie may also be met on the way: the stream that runs wins it, and which one runs depends on the past.
     if (const uint64_t rival = heap_.first_time(); rival >= alarms_.tie && rival < limit) {
-      const std::optional<uint64_t> next = time == rival ? time : take_turn(lane, rival);
-      if (next != rival) {
-        if (next) heap_.push(*next, stream);
-        out = runs_end_;
-        continue;
+      if (time != rival) next = take_turn(lane, rival);
+      if (next == rival) {
+        deliver();
+        listener_.on_doubt(rival);
+        alarms_ = listener_.alarms();
       }
-      deliver();
-      listener_.on_doubt(rival);
-      alarms_ = listener_.alarms();
     }
-    if (const std::optional<uint64_t> next = take_turn(lane, stop)) heap_.push(*next, stream);
+    if (next && *next < stop) next = take_turn(lane, stop);
+    if (next) heap_.push(*next, stream);
     out = runs_end_;
   }
   runs_end_ = out;
