@@ -4,6 +4,14 @@ from support import PerfAgrees
 
 WHERE = "--itrace=be -F ip,sym,symoff,addr"
 
+SCHEDULER = """
+            schedule: call __perf_event_task_sched_out
+                    call __switch_to
+                    jmp *%rax
+            __switch_to: ret
+            __perf_event_task_sched_out: ret
+"""
+
 KERNEL_AND_MODULE = """
             code vmlinux slide=0x1e00_0000
                     nop
@@ -237,16 +245,12 @@ class Scheduler(PerfAgrees):
 
     def test_a_switch_takes_its_own_record_when_the_next_packet_is_past_it(self):
         self.check(
-            """
+            f"""
             record kcore switches=cpu-wide
             code vmlinux
                     nop
             entry:  jz schedule
-            schedule: call __perf_event_task_sched_out
-                    call __switch_to
-                    jmp *%rax
-            __switch_to: ret
-            __perf_event_task_sched_out: ret
+            {SCHEDULER}
             end
             exec first; fork 200; thread 200; comm second; thread 100
             psb+ entry; tnt tt
@@ -262,16 +266,12 @@ class Scheduler(PerfAgrees):
 
     def test_a_cpu_that_waits_for_its_switch_record_takes_no_turn(self):
         self.check(
-            """
+            f"""
             record cpus=3 kcore switches=cpu-wide
             code vmlinux
                     nop
             entry:  jz entry
-            schedule: call __perf_event_task_sched_out
-                    call __switch_to
-                    jmp *%rax
-            __switch_to: ret
-            __perf_event_task_sched_out: ret
+            {SCHEDULER}
             end
             exec app; fork 200; fork 300; fork 400
             cpu 1; thread 300; itrace-start; cpu 2; thread 400; itrace-start; cpu 0; thread 100
