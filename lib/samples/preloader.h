@@ -9,8 +9,8 @@
 
 namespace ptscript::samples {
 
-// Nearly every recording needs the symbols of the C library. A long one of samples needs the kernel's too,
-// and for its call chains the C library's DWARF. A long trace needs the symbols of the large files that its
+// Nearly every recording needs the symbols of the C library, and a long one with call chains its DWARF. A
+// long one of samples needs the kernel's symbols too, and a long trace those of the large files that its
 // program loads. No line can be printed while one of those is read, so each is read ahead on a thread of its
 // own.
 class Preloader {

@@ -5,8 +5,10 @@
 //
 // Two things do depend on all the past: the order of streams whose times are equal, and whether an error in a
 // missing file is still printed. A part that meets either starts over from the beginning of the trace,
-// without printing, and takes up its output where it had left off. So does which
-// thread a traced kernel is about to switch to, and a part of such a trace never seeks.
+// without printing, and takes up its output where it had left off.
+//
+// The switch that a traced kernel is in the midst of depends on the past too, so a part of such a trace never
+// seeks.
 #pragma once
 
 #include <functional>
