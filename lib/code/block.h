@@ -70,7 +70,8 @@ struct alignas(32) Block {
   uint8_t size = 0;   // in bytes
   uint8_t count = 0;  // of instructions; 0 with Exit::kUnreadable
   Mode mode = Mode::k64;
-  uint32_t home = 0;  // the same for all that start in one symbol, or in one image outside any: see Reading
+  bool shown = false;  // see Reading
+  uint32_t home = 0;   // the same for all that start in one symbol, or in one image outside any: see Reading
 
   const Annex& annex() const;
   const Site& start() const { return annex().start; }  // the first instruction

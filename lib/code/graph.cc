@@ -37,7 +37,7 @@ const Instruction* Block::list(Bytes bytes) const {
   return annex().listing.compare_exchange_strong(earlier, fresh.data()) ? fresh.data() : earlier;
 }
 
-Graph::Graph(const binary::Image& image, Mode mode, Extent extent, Reading reading, Store& store)
+Graph::Graph(const binary::Image& image, Mode mode, Extent extent, const Reading& reading, Store& store)
     : image_(image),
       mode_(mode),
       extent_(extent),
@@ -65,6 +65,7 @@ Annex& Graph::build(uint64_t offset, Bytes bytes, size_t room, Supply& supply) c
     const void* symbol = annex.start.symbol();
     block.home = store_.number(symbol != nullptr ? symbol : &image_);
   }
+  block.shown = reading_.shows && reading_.shows(block);
   return annex;
 }
 
@@ -121,7 +122,7 @@ const Block& Graph::variant_at(uint64_t offset, std::vector<uint8_t> bytes, size
   return *block;
 }
 
-Graphs::Graphs(Reading reading) : reading_(reading) {
+Graphs::Graphs(Reading reading) : reading_(std::move(reading)) {
   Block& block = supply_.take().first;
   block.last.exit = Exit::kUnreadable;
   nowhere_ = &block;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -15,6 +16,8 @@ namespace ptscript::code {
 struct Reading {
   bool lenient = false;  // see decode_leniently
   bool homes = false;    // fill in Block::home, which needs the symbols
+  // Gives Block::shown: whether the block's branch is to have a step each time that it is taken.
+  std::function<bool(const Block&)> shows;
 };
 
 // The part of an image that a mapping shows.
@@ -34,7 +37,7 @@ struct Extent {
 class Graph {
  public:
   // With an empty extent, it has blocks from all over the image, and no links.
-  Graph(const binary::Image& image, Mode mode, Extent extent, Reading reading, Store& store);
+  Graph(const binary::Image& image, Mode mode, Extent extent, const Reading& reading, Store& store);
 
   // The block that the image has at `offset`, which is in the extent. It may run past the end of that.
   const Block& block_at(uint64_t offset, Supply& supply);
@@ -53,7 +56,7 @@ class Graph {
   const binary::Image& image_;
   Mode mode_;
   Extent extent_;
-  Reading reading_;
+  const Reading& reading_;
   Store& store_;
   unsigned levels_;
   std::atomic<void*> root_ = nullptr;

@@ -13,7 +13,12 @@ bool needs_stacks(const ScriptOptions& options) {
          !options.sequence.graph_functions.empty();
 }
 
-// The coarsest that has all that the options need.
+// Whether the walk can leave out branches for where they are. What counts samples sees them before selection.
+bool selects_early(const ScriptOptions& options) {
+  return options.selection.judges_places() && options.itrace.skip == 0 && !options.checks_order;
+}
+
+// The coarsest that has all that the options need, but for the branches that are chosen one by one.
 trace::Grain grain_for(const ScriptOptions& options, samples::Period period, bool cycles) {
   using enum trace::Grain;
   const samples::Itrace& itrace = options.itrace;
@@ -21,10 +26,10 @@ trace::Grain grain_for(const ScriptOptions& options, samples::Period period, boo
   if (period.kind == samples::Period::Kind::kInstructions || cycles || options.probes ||
       (options.filter && options.filter->needs_blocks()))
     return kBlocks;
-  if ((itrace.branches && !itrace.calls && !itrace.returns) || itrace.last_branches ||
+  if ((itrace.branch_flags() == code::flag::kBranch && !selects_early(options)) || itrace.last_branches ||
       itrace.add_last_branches || itrace.log || options.filter)
     return kBranches;
-  return itrace.branches || needs_stacks(options) ? kCalls : kEvents;
+  return needs_stacks(options) ? kCalls : kEvents;
 }
 
 }  // namespace
@@ -87,6 +92,11 @@ std::unique_ptr<trace::Trace> open_trace(const samples::Session& session, const 
       .stale_instructions = wants_instructions(options),
       .windows = times.in_ticks(config->scale)};
   walk.grain = grain_for(options, period, walk.cycles);
+  if (walk.grain < trace::Grain::kBranches && itrace.branches) {
+    walk.wants_branch = [&, wanted = itrace.branch_flags()](const code::Site& site, code::Flags flags) {
+      return (flags & wanted) != 0 && (!selects_early(options) || options.selection.may_allow(site));
+    };
+  }
   // perf leaves the other CPUs out. But a thread's stack goes with it from one to another.
   const bool follows_threads =
       options.filter || (options.input.recovery == trace::Recovery::kSafe &&

@@ -179,6 +179,13 @@ void Itrace::parse(std::string_view text) {
   Parser(text, *this).run();
 }
 
+code::Flags Itrace::branch_flags() const {
+  namespace flag = code::flag;
+  const code::Flags narrowed = (calls ? flag::kCall | flag::kAsync | flag::kTraceEnd : 0) |
+                               (returns ? flag::kReturn | flag::kTraceBegin : 0);
+  return narrowed == 0 && branches ? flag::kBranch : narrowed;
+}
+
 std::string Itrace::letters() {
   std::string all;
   for (const Letter& one : kLetters) {

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "code/branch_flags.h"
+
 namespace ptscript::samples {
 
 // --itrace: which samples to make of a trace.
@@ -60,6 +62,8 @@ struct Itrace {
   static std::string letters();
 
   bool samples_instructions() const { return instructions || cycles; }
+  // A branch is a sample if it has any of these.
+  code::Flags branch_flags() const;
 };
 
 }  // namespace ptscript::samples

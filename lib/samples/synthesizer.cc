@@ -11,6 +11,7 @@ Synthesizer::Synthesizer(const trace::Trace& trace, const Catalog& catalog, cons
       scale_(trace.config().scale),
       nowhere_(&trace.nowhere().start()),
       branches_(catalog.of(Kind::kBranch)),
+      wanted_flags_(itrace.branch_flags()),
       timed_(trace.timed()),
       every_(period.kind == Period::Kind::kEvery),
       wants_instructions_(wants_instructions),
@@ -19,9 +20,6 @@ Synthesizer::Synthesizer(const trace::Trace& trace, const Catalog& catalog, cons
   for (const Kind kind : {Kind::kInstruction, Kind::kCycles}) {
     if (catalog.of(kind) != nullptr) periodic_.push_back(catalog.of(kind));
   }
-  if (itrace.calls) wanted_flags_ |= flag::kCall | flag::kAsync | flag::kTraceEnd;
-  if (itrace.returns) wanted_flags_ |= flag::kReturn | flag::kTraceBegin;
-  if (itrace.branches && wanted_flags_ == 0) wanted_flags_ = flag::kBranch;
   may_skim_ = !every_ && !catalog.has_probes();
   has_conditionals_ = trace.options().grain >= trace::Grain::kBranches;
 }

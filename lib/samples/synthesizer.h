@@ -249,7 +249,7 @@ class Synthesizer {
   const code::Site* nowhere_;
   const Source* branches_;
   std::vector<const Source*> periodic_;  // for `i` and `y`
-  code::Flags wanted_flags_ = 0;
+  code::Flags wanted_flags_;
   bool timed_;
   bool every_;
   bool wants_instructions_;

@@ -23,6 +23,13 @@ uint64_t kernel_address_of(const machine::Machine& machine, std::string_view nam
   return address;
 }
 
+bool shows_branch_of(const Options& options, const code::Block& block) {
+  const code::Exit exit = block.last.exit;
+  if (options.grain >= Grain::kCalls && exit >= code::Exit::kCall && exit != code::Exit::kPtwriteJump)
+    return true;
+  return options.wants_branch && options.wants_branch(block.end(), block.last.flags);
+}
+
 }  // namespace
 
 Trace::Trace(const recording::Recording& recording, const machine::Machine& machine, Config config,
@@ -31,8 +38,9 @@ Trace::Trace(const recording::Recording& recording, const machine::Machine& mach
       config_(std::move(config)),
       options_(std::move(options)),
       streams_(make_streams(recording, config_, machine, options_.wants_cpu)),
-      graphs_(
-          {.lenient = options_.recovery == Recovery::kPerf, .homes = options_.grain == Grain::kFunctions}) {
+      graphs_({.lenient = options_.recovery == Recovery::kPerf,
+               .homes = options_.grain == Grain::kFunctions,
+               .shows = std::bind_front(shows_branch_of, std::cref(options_))}) {
   if (config_.branches && !config_.has_tnt) options_.quick = std::max(options_.quick, 1U);
   if (!timed()) options_.windows.clear();
 

@@ -26,6 +26,9 @@ struct Window {
 
 struct Options {
   Grain grain = Grain::kBranches;
+  // If set, the branches that have a step however coarse the grain is. It is asked once for each place, on
+  // any thread.
+  std::function<bool(const code::Site&, code::Flags)> wants_branch;
   Recovery recovery = Recovery::kSafe;
   // 1: walk no code, and yield only the addresses in packets. 2: only those in PSB+.
   unsigned quick = 0;

@@ -38,7 +38,6 @@ class Walker {
         full_batch_(std::clamp<size_t>(kStepsOfAllStreams / (trace.streams().size() + 1), 1 << 8, 1 << 18)),
         jump_mask_(options_.grain >= Grain::kBranches ? kNoHome : 0),
         time_home_(options_.grain >= Grain::kFunctions || !options_.windows.empty() ? kNoHome : 0),
-        hides_calls_(options_.grain == Grain::kEvents),
         marks_blocks_(trace.marks_blocks()),
         compresses_returns_(config_.compresses_returns),
         kernel_start_(trace.machine().kernel_start()),
@@ -226,7 +225,6 @@ class Walker {
   const size_t full_batch_;   // a batch ends at the first packet after this many steps or marks
   const uint32_t jump_mask_;  // makes any home kNoHome, if every branch has a step
   const uint32_t time_home_;  // likewise, if the first at each time has
-  const bool hides_calls_;
   const bool marks_blocks_;
   const bool compresses_returns_;
   const uint64_t kernel_start_;

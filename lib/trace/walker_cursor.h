@@ -76,8 +76,7 @@ class Walker::Cursor {
     direct_run_++;
     go(block, true, target_after(block, after));
     // check_for_loop needs all of a run but its first branch.
-    close(block, after, true,
-          direct_run_ == 1 && (block.last.flags == code::flag::kBranch || w_.hides_calls_));
+    close(block, after, true, direct_run_ == 1);
     return kSprints || direct_run_ < kLongDirectRun || aside([&] { return w_.check_for_loop(); });
   }
 
@@ -98,7 +97,7 @@ class Walker::Cursor {
     if (kSprints || plain) {
       ip_ = target;
       block_ = kSprints ? next : w_.find(target);
-      close(block, after, true, w_.hides_calls_);
+      close(block, after, true);
       return true;
     }
     return aside([&] {
@@ -209,7 +208,7 @@ class Walker::Cursor {
     const uint64_t after = ip_ + block.size;
     count(block);
     go(block, taken, taken ? target_after(block, after) : after);
-    close(block, after, taken, true);
+    close(block, after, taken);
     return true;
   }
 
@@ -235,7 +234,7 @@ class Walker::Cursor {
     } else {
       block_ = w_.find(ip_ = ip);
     }
-    close(block, after, true, w_.hides_calls_);
+    close(block, after, true);
     return true;
   }
 
@@ -302,11 +301,11 @@ class Walker::Cursor {
   }
 
   // Ends the step at the branch of `block`, which has been followed, unless the grain does without it.
-  [[gnu::always_inline]] void close(const Block& block, uint64_t after, bool taken, bool may_hide) {
+  [[gnu::always_inline]] void close(const Block& block, uint64_t after, bool taken, bool may_hide = true) {
     WalkState& state = w_.s_;
     state.last_block = &block;
     if (taken) w_.mark_is_open_ = false;
-    if ((!taken || (kPace.hides && may_hide && block_->home == state.home)) &&
+    if ((!taken || (kPace.hides && may_hide && !block.shown && block_->home == state.home)) &&
         (!kPace.blocks || walked_ < w_.blocks_from_)) [[likely]]
       return;
     if (!taken) w_.pass_mark(w_.marks_blocks_);

@@ -24,11 +24,11 @@ def without_ipc(text):
 class Grains(unittest.TestCase):
     """IPC needs a step for each block, and so do the lines that ran."""
 
-    def check(self, itrace, fields):
+    def check(self, itrace, fields, *options):
         for way, path in zip(WAYS, recordings(), strict=True):
             with self.subTest(way=way):
-                coarse = script(path, itrace, "--ns", "-F", fields)
-                fine = without_ipc(script(path, itrace, "--ns", "-F", fields + ",ipc"))
+                coarse = script(path, itrace, *options, "--ns", "-F", fields)
+                fine = without_ipc(script(path, itrace, *options, "--ns", "-F", fields + ",ipc"))
                 self.assertGreater(coarse.count("\n"), 3)
                 self.assertTrue(coarse == fine)
 
@@ -37,6 +37,17 @@ class Grains(unittest.TestCase):
 
     def test_calls_and_returns(self):
         self.check("--itrace=cre", "tid,time,flags,ip,sym,callindent")
+
+    def test_calls_alone(self):
+        self.check("--itrace=ce", "tid,time,flags,ip,addr")
+
+    def test_branches_of_chosen_places(self):
+        for choice in ("--symbols=strcmp,check_match", "--dsos=ld-linux-x86-64.so.2"):
+            self.check("--itrace=be", "tid,time,flags,ip,sym,dso,addr", choice)
+            self.check("--itrace=be", "tid,time,flags,ip,sym,dso,callindent", choice)
+
+    def test_skipping_counts_branches_that_are_not_chosen(self):
+        self.check("--itrace=bs5000", "tid,time,ip,sym,dso", "--symbols=strcmp")
 
     def test_periods_longer_than_the_time_between_ticks(self):
         self.check("--itrace=i4096tge", "tid,time,period,ip")
