@@ -6,6 +6,7 @@ trace = declare_dependency(
     'clock.cc',
     'config.cc',
     'decoder.cc',
+    'lookahead.cc',
     'packet.cc',
     'packet_reader.cc',
     'stream.cc',

@@ -38,7 +38,7 @@ TEST_CASE("skipping branches counts the cycles that parsing them does, and ends 
   size_t skipped = 0;
   for (int round = 0; round < 2000; round++) {
     std::vector<uint8_t> bytes;
-    while (bytes.size() < 100) {
+    while (bytes.size() < 300) {
       const auto& kinds = random() % 30 == 0 ? rare : common;
       std::ranges::copy(kinds[random() % kinds.size()], std::back_inserter(bytes));
     }
