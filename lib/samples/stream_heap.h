@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace ptscript::samples {
@@ -24,21 +25,19 @@ class StreamHeap {
   uint64_t second_time() const { return std::min(times_[2], times_[3]); }
 
   // The entry begins at the end, and moves up past every later time.
-  [[gnu::always_inline]] void push(uint64_t time, uint32_t stream) {
+  [[gnu::always_inline]] void push(uint64_t time, size_t stream) {
     if (time == kNever) [[unlikely]]
       return;
     uint64_t* const times = times_.data();
-    uint32_t* const streams = streams_.data();
-    size_t at = ++size_;
-    for (; at != 1; at /= 2) {
+    size_t* const streams = streams_.data();
+    for (size_t at = ++size_; at != 1; at /= 2) {
       const uint64_t above = times[at / 2];
-      const uint32_t other = streams[at / 2];
       // Once the entry has stopped, the one above it is carried on instead, and stays where it is.
-      const uint32_t swap = (stream ^ other) & -static_cast<uint32_t>(above > time);
+      size_t other = streams[at / 2];
+      swap_if(above > time, stream, other);
       times[at] = std::max(above, time);
-      streams[at] = stream ^ swap;
       time = std::min(above, time);
-      stream = other ^ swap;
+      streams[at] = std::exchange(stream, other);
     }
     times[1] = time;
     streams[1] = stream;
@@ -48,21 +47,21 @@ class StreamHeap {
   // earlier child, or of the right one.
   [[gnu::always_inline]] void pop() {
     uint64_t* const times = times_.data();
-    uint32_t* const streams = streams_.data();
+    size_t* const streams = streams_.data();
     const size_t last = size_--;
     const uint64_t sinking = times[last];
     uint64_t time = sinking;
-    uint32_t stream = streams[last];
+    size_t stream = streams[last];
     size_t at = 1;
-    for (size_t left = last; (left /= 2) != 0;) {
-      const size_t child = 2 * at + 1 - (times[2 * at] < times[2 * at + 1] ? 1 : 0);
-      const uint64_t below = times[child];
-      const uint32_t other = streams[child];
-      const uint32_t swap = (stream ^ other) & -static_cast<uint32_t>(below <= sinking);
+    for (size_t rest = last - 1; (rest /= 2) != 0;) {
+      const uint64_t left = times[2 * at], right = times[2 * at + 1];
+      const size_t child = 2 * at + 1 - static_cast<size_t>(left < right);
+      const uint64_t below = std::min(left, right);
+      size_t other = streams[child];
+      swap_if(below > sinking, stream, other);
       times[at] = std::min(below, time);
-      streams[at] = stream ^ swap;
       time = std::max(below, time);
-      stream = other ^ swap;
+      streams[at] = other;
       at = child;
     }
     times[at] = time;
@@ -71,9 +70,15 @@ class StreamHeap {
   }
 
  private:
+  [[gnu::always_inline]] static void swap_if(bool swaps, size_t& one, size_t& other) {
+    const size_t difference = (one ^ other) & -static_cast<size_t>(swaps);
+    one ^= difference;
+    other ^= difference;
+  }
+
   std::vector<uint64_t> times_;  // from 1, and then kNever
-  std::vector<uint32_t> streams_;
-  size_t size_ = 0;
+  std::vector<size_t> streams_;
+  uint32_t size_ = 0;
 };
 
 }  // namespace ptscript::samples
