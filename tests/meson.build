@@ -16,6 +16,8 @@ subdir('machine')
 
 subdir('trace')
 
+subdir('samples')
+
 test(
   'unit',
   executable('unit', unit_sources, dependencies: unit_uses, override_options: ['optimization=0']),

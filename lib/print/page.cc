@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/cloned.h"
+
 namespace ptscript::print {
 namespace {
 
@@ -39,22 +41,26 @@ struct Lines : AnyLines {
   }
 };
 
-// A line is mostly copying, which wide registers halve. The loader picks the version for the processor.
-#if defined(__x86_64__) && !defined(PTSCRIPT_SANITIZED)
-[[gnu::target_clones("avx2", "default")]]
-#endif
-void format_runs(const samples::Synthesizer& synthesizer, samples::Runs runs, Printer& printer,
-                 const samples::Selection* places) {
-  const Shape usual = printer.begin_runs(synthesizer.usual_source(), synthesizer.trace());
+template <const auto& kBranchShapes>
+[[gnu::always_inline]] inline void format_lines(const samples::Synthesizer& synthesizer, auto stretch,
+                                                AnyLines any) {
+  const Shape usual = any.printer.begin_runs(synthesizer.usual_source(), synthesizer.trace());
   if (synthesizer.is_detailed()) {
     Shapes::as_constant<Shapes::kOfInstructions>(usual, [&](auto known) __attribute__((always_inline)) {
-      synthesizer.expand_in_detail(runs, Lines<known>{{printer, places}});
+      synthesizer.expand_in_detail(stretch, Lines<known>{any});
     });
   } else {
-    Shapes::as_constant<Shapes::kOfBranches>(usual, [&](auto known) __attribute__((always_inline)) {
-      synthesizer.expand_branches(runs, Lines<known>{{printer, places}});
+    Shapes::as_constant<kBranchShapes>(usual, [&](auto known) __attribute__((always_inline)) {
+      synthesizer.expand_branches(stretch, Lines<known>{any});
     });
   }
+}
+
+// A line is mostly copying, which wide registers halve.
+PTSCRIPT_CLONED void format_stretch(const samples::Synthesizer& synthesizer, samples::Runs runs,
+                                    samples::Units units, AnyLines any) {
+  if (!runs.empty()) format_lines<Shapes::kOfBranches>(synthesizer, runs, any);
+  if (!units.empty()) format_lines<Shapes::kOfCalls>(synthesizer, units, any);
 }
 
 }  // namespace
@@ -69,6 +75,12 @@ void Page::add(samples::Runs runs, size_t weight) {
   if (runs.empty()) return;
   extend(Item::kRuns, runs.size());
   runs_.insert(runs_.end(), runs.begin(), runs.end());
+  sixteenths_ += weight;
+}
+
+void Page::add(samples::Units units, size_t weight) {
+  extend(Item::kUnits, units.size());
+  units_.append_range(units);
   sixteenths_ += weight;
 }
 
@@ -143,13 +155,16 @@ void Page::print_samples(size_t begin, size_t end, Printer& printer) {
 void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer* synthesizer,
                   const samples::Selection& selection) {
   printer.begin(out);
+  const AnyLines any{printer, selection.judges_places() ? &selection : nullptr};
   std::array<size_t, Item::kTasks + 1> done{};
   for (const auto [kind, count, context] : items_) {
     const size_t first = std::exchange(done[kind], done[kind] + count);
     switch (kind) {
       case Item::kRuns:
-        format_runs(*synthesizer, {&runs_[first], count}, printer,
-                    selection.judges_places() ? &selection : nullptr);
+        format_stretch(*synthesizer, {&runs_[first], count}, {}, any);
+        break;
+      case Item::kUnits:
+        format_stretch(*synthesizer, {}, {&units_[first], count}, any);
         break;
       case Item::kSamples:
         print_samples(first, first + count, printer);
@@ -167,6 +182,7 @@ void Page::format(TextBuffer& out, Printer& printer, const samples::Synthesizer*
   }
   items_.clear();
   runs_.clear();
+  units_.clear();
   samples_.clear();
   recorded_.clear();
   text_.clear();

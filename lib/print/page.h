@@ -21,6 +21,7 @@ class Page {
   using Task = std::function<void(Printer&)>;
 
   void add(samples::Runs runs, size_t weight);
+  void add(samples::Units units, size_t weight);
   void add(const samples::Sample& sample);
   void add(std::string_view text);
   void add(Task task, size_t lines);
@@ -43,7 +44,7 @@ class Page {
  private:
   // The next so many of one kind.
   struct Item {
-    enum Kind : uint8_t { kRuns, kSamples, kRecorded, kBytes, kTasks };
+    enum Kind : uint8_t { kRuns, kUnits, kSamples, kRecorded, kBytes, kTasks };
     Kind kind;
     size_t count;
     const trace::Context* context;  // of recorded samples
@@ -58,6 +59,7 @@ class Page {
 
   std::vector<Item> items_;
   std::vector<samples::Run> runs_;
+  std::vector<samples::Unit> units_;
   std::vector<std::pair<samples::Sample, samples::Past>> samples_;
   std::string text_;
   std::vector<Task> tasks_;

@@ -42,7 +42,7 @@ inline void Press::keep(const samples::Flow& flow) {
   if (earlier != nullptr) kept_steps_ += std::max(earlier->batch->steps.size(), kLeastKeptSteps);
 }
 
-void Press::add(samples::Runs runs, uint32_t widest_indent) {
+void Press::add(samples::Runs runs) {
   if (!printing_) return;
   if (selection_.judges_contexts()) {
     selected_.clear();
@@ -51,8 +51,7 @@ void Press::add(samples::Runs runs, uint32_t widest_indent) {
     });
     runs = selected_;
   }
-  add_selected(runs, (selection_.judges_places() ? 2 : synthesizer_->density()) +
-                         Page::weight_of_indent(widest_indent));
+  add_selected(runs, selection_.judges_places() ? 2 : synthesizer_->density());
 }
 
 void Press::add_selected(samples::Runs runs, unsigned density) {
@@ -78,6 +77,21 @@ void Press::add_selected(samples::Runs runs, unsigned density) {
       turn_if_full();
     }
     runs = runs.subspan(count + 1);
+  }
+}
+
+void Press::add(samples::Units units) {
+  const unsigned density = synthesizer_->picked_density();
+  while (printing_ && !units.empty()) {
+    const size_t room = (page_lines_ - page_->lines()) * 16;
+    size_t count = 0, weight = 0;
+    for (; count != units.size() && weight < room; count++) {
+      weight += density + Page::weight_of_indent(units[count].indent.width);
+      keep(*units[count].flow);
+    }
+    page_->add(units.first(count), weight);
+    turn_if_full();
+    units = units.subspan(count);
   }
 }
 

@@ -21,7 +21,8 @@ class Press {
   ~Press();
 
   // It leaves out those of threads that are not selected.
-  void add(samples::Runs runs, uint32_t widest_indent);
+  void add(samples::Runs runs);
+  void add(samples::Units units);
   // `flow` is the one that the sample was made from, or null.
   void add(const samples::Sample& sample, const samples::Flow* flow);
   void add(std::string_view text);

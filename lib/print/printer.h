@@ -61,7 +61,7 @@ class Printer : Shapes {
         !prefix_->fits(shown_time_of(sample), sample.period)) [[unlikely]] {
       select_prefix(copy_of(sample));
     }
-    as_constant<kOfBranches>(shape_, [&](auto known) __attribute__((always_inline)) {
+    as_constant<kOfBranches, kOfCalls>(shape_, [&](auto known) __attribute__((always_inline)) {
       if (known != kUnknown) return write_line(known, sample, *prefix_, shown_time_of(sample));
       write_any_line(copy_of(sample), *prefix_);
     });

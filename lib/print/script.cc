@@ -116,9 +116,9 @@ class Script final : samples::Listener, samples::Sequencer::Output {
   }
 
   void add(samples::Runs runs) {
-    const uint32_t widest_indent = sequencer_.is_needed() ? sequencer_.add(runs) : 0;
-    if (synthesizer_->makes_samples() && (!sequencer_.is_needed() || sequencer_.only_indents()))
-      press_.add(runs, widest_indent);
+    if (sequencer_.only_indents()) return press_.add(sequencer_.indent(runs));
+    if (sequencer_.is_needed()) return sequencer_.add(runs);
+    if (synthesizer_->makes_samples()) press_.add(runs);
   }
 
   void on_sample(const samples::Sample& sample) override {

@@ -35,22 +35,28 @@ struct Shapes {
   static constexpr Shape kBranch = kKeeps | kIp | kTarget | kIsBranch;
   static constexpr Shape kSource = kKeeps | kIp | kIsBranch | kNames;
   static constexpr Shape kCall = kKeeps | kIsBranch | kNames | kFunction | kFile;
-  static constexpr std::array kOfBranches = {
-      kBranch | kNames, kBranch | kNames | kFlags, kSource | kFlags, kSource | kLine, kBranch, kCall,
-      kCall | kFlags};
+  static constexpr std::array kOfBranches = {kBranch | kNames, kBranch | kNames | kFlags, kSource | kFlags,
+                                             kSource | kLine, kBranch};
+  static constexpr std::array kOfCalls = {kCall, kCall | kFlags};
   static constexpr std::array<Shape, 1> kOfInstructions = {kKeeps | kIp | kNames | kInstruction};
 
   static Shape of(const Layout& layout);
 
-  // Calls `use` with an integral_constant: `shape` if it is among `kShapes`, or else kUnknown.
-  template <const auto& kShapes, size_t kIndex = 0, class Use>
+  // Calls `use` with an integral_constant: `shape` if it is in one of the lists, or else kUnknown.
+  template <const auto&... kLists, class Use>
   [[gnu::always_inline]] static void as_constant(Shape shape, Use use) {
+    if (!(is_among<kLists>(shape, use) || ...)) use(std::integral_constant<Shape, kUnknown>());
+  }
+
+ private:
+  template <const auto& kShapes, size_t kIndex = 0, class Use>
+  [[gnu::always_inline]] static bool is_among(Shape shape, Use use) {
     if constexpr (kIndex == kShapes.size()) {
-      use(std::integral_constant<Shape, kUnknown>());
-    } else if (shape == kShapes[kIndex]) {
-      use(std::integral_constant<Shape, kShapes[kIndex]>());
+      return false;
     } else {
-      as_constant<kShapes, kIndex + 1>(shape, use);
+      if (shape != kShapes[kIndex]) return is_among<kShapes, kIndex + 1>(shape, use);
+      use(std::integral_constant<Shape, kShapes[kIndex]>());
+      return true;
     }
   }
 };

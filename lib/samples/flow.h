@@ -38,9 +38,6 @@ struct Flow : std::enable_shared_from_this<Flow> {
   std::vector<Pick> picks;
   std::vector<uint64_t> totals;    // instructions up to the end of each step, where they are needed
   std::vector<CycleCount> cycles;  // the first is at step 0
-  // By unit, for the branches that are samples, if Sequencer::only_indents. It fills in each run before any
-  // other thread has that.
-  mutable std::unique_ptr<Indent[]> indents;
 };
 
 // Consecutive units of one flow, all of one thread. A unit is all that has the time of one step: the
@@ -57,6 +54,17 @@ struct Run {
 
 // With CYC packets the streams take turns every few branches, so runs are handed on many at a time.
 using Runs = std::span<const Run>;
+
+// One that was picked out of its run.
+struct Unit {
+  const Flow* flow;
+  const trace::Context* context;
+  const trace::Step* step;
+  Indent indent;  // of its branch
+
+  uint32_t index() const { return step - flow->batch->steps.data(); }
+};
+using Units = std::span<const Unit>;
 
 // What a stage has worked out from each stream's context, until the stream has another.
 template <class T>

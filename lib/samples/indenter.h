@@ -8,17 +8,22 @@ namespace ptscript::samples {
 // only reluctantly.
 class Indenter {
  public:
-  // Takes each branch that is printed, with the depth of the stack after it.
-  [[gnu::always_inline]] Indent add(const Sample& sample, size_t depth) {
+  // For a branch, with the depth of the stack after it. The width is the least that holds its name, or 0.
+  [[gnu::always_inline]] static Indent measure(const Sample& sample, size_t depth) {
     const auto [site, address] = function_of(sample);
     const uint32_t name = site != nullptr ? name_size(*site) : 0;
-    if (name == 0 && address == 0) return {0, width_};
+    if (name == 0 && address == 0) return {};
     const auto before =
         static_cast<uint32_t>(kStep * (depth + ((sample.flags & code::flag::kReturn) != 0 ? 1 : 0)));
-    const uint32_t length = before + (name != 0 ? name : kAddressWidth);
-    const uint32_t fitted = (length + kStep + kColumn - 1) / kColumn * kColumn;
-    width_ = width_ - length > kSlack ? fitted : width_;  // it wraps if the name is too long
-    return {before, width_};
+    return {before, before + (name != 0 ? name : kAddressWidth)};
+  }
+
+  // Takes the measure of each branch that is printed, in order. One without a width changes nothing.
+  [[gnu::always_inline]] Indent pad(Indent measured) {
+    const uint32_t fitted = (measured.width + kStep + kColumn - 1) / kColumn * kColumn;
+    const uint32_t slack = measured.width != 0 ? kSlack : ~0U;
+    width_ = width_ - measured.width > slack ? fitted : width_;  // it wraps if the name is too long
+    return {measured.before, width_};
   }
 
  private:

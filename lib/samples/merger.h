@@ -19,7 +19,8 @@ namespace ptscript::samples {
 class Listener {
  public:
   virtual ~Listener() = default;
-  // None is empty. They last for the call, or as long as their flows are kept.
+  // None is empty, and those of one stream are of one flow. They last for the call, or as long as their flows
+  // are kept.
   virtual void on_runs(Runs runs) = 0;
   // A decode error, or lost data.
   virtual void on_error(const recording::AuxtraceError& error) = 0;

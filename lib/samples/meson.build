@@ -24,6 +24,7 @@ samples = declare_dependency(
     'shard.cc',
     'synthesizer.cc',
     'time_ranges.cc',
+    'unmerger.cc',
     dependencies: samples_uses,
   ),
   dependencies: samples_uses,

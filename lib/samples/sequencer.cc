@@ -36,6 +36,7 @@ Sequencer::Sequencer(const trace::Trace* trace, const Synthesizer* synthesizer, 
       output_(output),
       keeps_threads_(options.call_indent || samples_need_threads(itrace, options)),
       needed_(samples_need_threads(itrace, options) || options.one_by_one || options.pebs != nullptr),
+      unmerger_(trace != nullptr ? trace->streams().size() : 0),
       switch_on_(find_event(catalog, options.switch_on, "--switch-on")),
       switch_off_(find_event(catalog, options.switch_off, "--switch-off")),
       switched_off_(switch_on_ != nullptr) {
@@ -99,13 +100,11 @@ template <class Visit>
   }
 }
 
-uint32_t Sequencer::add(Runs runs) {
-  if (only_indents_) return indent(runs);
+void Sequencer::add(Runs runs) {
   for (const Run& run : runs) {
     enter(run);
     synthesizer_->is_sparse() ? expand_sparsely(run) : expand(run);
   }
-  return 0;
 }
 
 [[gnu::noinline]] void Sequencer::expand(const Run& run) {
@@ -133,25 +132,28 @@ uint32_t Sequencer::add(Runs runs) {
   }
 }
 
-uint32_t Sequencer::indent(Runs runs) {
-  Indenter indenter = indenter_;  // in a register
-  uint32_t widest = 0;
+// A stack depends on its own thread alone. Only the width of the column needs the order of the lines.
+Units Sequencer::indent(Runs runs) {
   const bool judges = selection_.judges_places();
   const Synthesizer& synthesizer = *synthesizer_;
-  for (const Run& run : runs) {
+  for (const Run& run : unmerger_.join(runs)) {
     enter(run);
-    const std::span<const Step> steps = flow_->batch->steps;
-    if (!flow_->indents) flow_->indents = std::make_unique_for_overwrite<Indent[]>(steps.size());
-    follow_to(run.end, [&, indents = flow_->indents.get()](const Step& step) __attribute__((always_inline)) {
-      if (!synthesizer.is_wanted_branch(step) || !thread_allowed_) return;
-      Indent& indent = indents[&step - steps.data()] = {};
-      if (judges && !selection_.allows(*step.from, step.from_ip)) return;
-      indent = indenter.add(synthesizer.branch_of(step), thread_->stack.frames().size());
-      widest = std::max(widest, indent.width);
+    std::vector<Unit>& picked = unmerger_.picked_of(run);
+    const calls::Stack& stack = thread_->stack;
+    follow_to(run.end, [&, allowed = thread_allowed_](const Step& step) __attribute__((always_inline)) {
+      if (!synthesizer.may_yield(step) || !allowed) return;
+      const bool is_line =
+          synthesizer.is_wanted_branch(step) && (!judges || selection_.allows(*step.from, step.from_ip));
+      picked.emplace_back(
+          run.flow, run.context, &step,
+          is_line ? Indenter::measure(synthesizer.branch_of(step), stack.frames().size()) : Indent{});
     });
   }
+  const std::span<Unit> units = unmerger_.merge(runs);
+  Indenter indenter = indenter_;  // in a register
+  for (Unit& unit : units) unit.indent = indenter.pad(unit.indent);
   indenter_ = indenter;
-  return widest;
+  return units;
 }
 
 void Sequencer::follow_any(uint32_t unit) {
@@ -319,7 +321,7 @@ void Sequencer::select(Sample& sample, Past& past, bool thread_allowed) {
 
   past.shown_time = show_time(sample.time);
   if (options_.call_indent && sample.source->is_branches())
-    sample.indent = indenter_.add(sample, thread_->stack.frames().size());
+    sample.indent = indenter_.pad(Indenter::measure(sample, thread_->stack.frames().size()));
   if (options_.source_code != nullptr) {
     past.source = options_.source_code(*sample.site);
     past.earlier_source = thread_->source;

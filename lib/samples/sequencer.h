@@ -12,6 +12,7 @@
 #include "samples/selection.h"
 #include "samples/synthesizer.h"
 #include "samples/time_ranges.h"
+#include "samples/unmerger.h"
 
 namespace ptscript::samples {
 
@@ -58,12 +59,14 @@ class Sequencer {
 
   // Whether runs must come this way.
   bool is_needed() const { return needed_; }
-  // Whether all that they get here is their Flow::indents. Their samples are then not handed on.
+  // Whether all that they need is `indent`, in place of `add`.
   bool only_indents() const { return only_indents_; }
   // Without a trace: whether a sample fares as it does because of earlier ones.
   bool looks_back() const;
-  // Returns the widest indent that it has put in the flows.
-  uint32_t add(Runs runs);
+  void add(Runs runs);
+  // Returns the units that may yield samples, of the threads that are selected. They last until the next
+  // call.
+  Units indent(Runs runs);
   // Of the sample in hand, if that is from the trace.
   const Flow* flow() const { return flow_; }
   void add_recorded(Sample& sample, Past& past);
@@ -100,7 +103,6 @@ class Sequencer {
   void follow_any(uint32_t unit);
   void expand(const Run& run);
   void expand_sparsely(const Run& run);
-  uint32_t indent(Runs runs);
   ThreadPast& past_of(const trace::Context& context);
   std::pair<size_t, uint64_t> snapshot() const;
   void check_snapshot() { is_stale_ = has_snapshots_ && thread_->snapshot != snapshot(); }
@@ -142,6 +144,7 @@ class Sequencer {
   std::vector<uint64_t> snapshots_;                 // by stream
   uint64_t skipped_ = 0;
   uint64_t time_origin_ = 0;
+  Unmerger unmerger_;
   Indenter indenter_;
   const Source* switch_on_ = nullptr;
   const Source* switch_off_ = nullptr;

@@ -38,11 +38,15 @@ class Synthesizer {
   bool is_sparse() const { return may_skim_ && wanted_flags_ == 0; }
   static constexpr unsigned kRareTraits =
       trace::Step::kEvent | trace::Step::kInstruction | trace::Step::kPicked;
-  // About how many samples a unit yields, in sixteenths.
+  // About how many samples a unit yields, in sixteenths, and one that may_yield.
   unsigned density() const;
+  unsigned picked_density() const { return may_skim_ ? 16 : density(); }
 
   bool is_wanted_branch(const trace::Step& step) const {
     return step.is(trace::Step::kBranch) && (step.flags & wanted_flags_) != 0;
+  }
+  bool may_yield(const trace::Step& step) const {
+    return (step.flags & wanted_flags_) != 0 || step.is(kRareTraits) || !may_skim_;
   }
   // Its sample, but for the thread and the time.
   Sample branch_of(const trace::Step& step) const {
@@ -63,26 +67,27 @@ class Synthesizer {
     detailed_ ? expand_in_detail(runs, sink) : expand_branches(runs, sink);
   }
 
+  // These two take Runs or Units.
   template <class Sink>
-  [[gnu::always_inline]] void expand_branches(Runs runs, Sink&& sink) const {
-    const bool indents = runs.front().flow->indents != nullptr;
+  [[gnu::always_inline]] void expand_branches(auto stretch, Sink&& sink) const {
     Sample sample{.source = branches_};
-    for_each_unit(runs, sink, [&](const Run& run, const trace::Step& step) __attribute__((always_inline)) {
+    for_each_unit(stretch, sink, [&](const Unit& at) __attribute__((always_inline)) {
+      const trace::Step& step = *at.step;
       // The branches that come this far are wanted.
       if ((step.traits & (kRareTraits | trace::Step::kBranch)) != trace::Step::kBranch) [[unlikely]] {
-        if (step.is(kRareTraits)) expand_step(run, unit_of(run, step), nullptr, sink.for_any());
+        if (step.is(kRareTraits)) expand_step(at, nullptr, sink.for_any());
         return;
       }
       sample.time = time_of(step.time);
-      sample.context = run.context;
+      sample.context = at.context;
       set_branch(sample, step);
-      if (indents) sample.indent = run.flow->indents[unit_of(run, step)];
-      sink.on_usual(sample, {unit_of(run, step), true, 0}, run.flow->stream, step.time);
+      sample.indent = at.indent;
+      sink.on_usual(sample, {at.index(), true, 0}, at.flow->stream, step.time);
     });
   }
 
   template <class Sink>
-  [[gnu::always_inline]] void expand_in_detail(Runs runs, Sink&& sink) const {
+  [[gnu::always_inline]] void expand_in_detail(auto stretch, Sink&& sink) const {
     const Flow* picks_flow = nullptr;
     const Pick* pick = nullptr;
     const Pick* picks_end = nullptr;
@@ -90,16 +95,17 @@ class Synthesizer {
     const bool sparse = !every_ && !catalog_.has_probes();
     const Source* const usual = usual_source();
     Sample sample{.target = nowhere_};
-    for_each_unit(runs, sink, [&](const Run& run, const trace::Step& step) __attribute__((always_inline)) {
+    for_each_unit(stretch, sink, [&](const Unit& at) __attribute__((always_inline)) {
+      const trace::Step& step = *at.step;
       if (sparse && !step.is(kRareTraits) && !is_wanted_branch(step)) return;
-      const std::span<const trace::Step> steps = run.flow->batch->steps;
-      const uint32_t unit = unit_of(run, step);
-      if (std::exchange(picks_flow, run.flow) != run.flow) pick = picks_end = nullptr;
+      const std::span<const trace::Step> steps = at.flow->batch->steps;
+      const uint32_t unit = at.index();
+      if (std::exchange(picks_flow, at.flow) != at.flow) pick = picks_end = nullptr;
       if (step.is(trace::Step::kPicked) && !picked(unit)) {
-        pick = std::to_address(std::ranges::lower_bound(run.flow->picks, unit, {}, &Pick::unit));
-        picks_end = std::to_address(run.flow->picks.end());
+        pick = std::to_address(std::ranges::lower_bound(at.flow->picks, unit, {}, &Pick::unit));
+        picks_end = std::to_address(at.flow->picks.end());
       }
-      expand_step(run, unit, picked(unit) && pick->closing ? pick++ : nullptr, sink.for_any());
+      expand_step(at, picked(unit) && pick->closing ? pick++ : nullptr, sink.for_any());
       if (unit + 1 == steps.size() || steps[unit + 1].instructions == 0) return;
 
       const trace::Step& next = steps[unit + 1];
@@ -110,7 +116,7 @@ class Synthesizer {
       const uint32_t count = std::min<size_t>(
           next.instructions - (next.is(trace::Step::kClosing | trace::Step::kMismatch) ? 1 : 0),
           listing.size());
-      sample.context = run.context;
+      sample.context = at.context;
       sample.time = time_of(step.time);
       sample.flags = (next.is(trace::Step::kClosing) ? next.flags : step.flags) &
                      (code::flag::kInTx | code::flag::kInterruptsOff);
@@ -125,7 +131,7 @@ class Synthesizer {
           const Position position{unit, false, index, every_ ? nullptr : pick++};
           if (usual != nullptr) [[likely]] {
             sample.source = usual;
-            sink.on_usual(sample, position, run.flow->stream, step.time);
+            sink.on_usual(sample, position, at.flow->stream, step.time);
           } else {
             deliver_periodic(sample, position, sink.for_any());
           }
@@ -138,9 +144,6 @@ class Synthesizer {
  private:
   static constexpr size_t kPrefetchDistance = 8;
 
-  static uint32_t unit_of(const Run& run, const trace::Step& step) {
-    return &step - run.flow->batch->steps.data();
-  }
   uint64_t time_of(uint64_t tsc) const { return timed_ ? scale_.to_time(tsc) : 0; }
   static void set_branch(Sample& sample, const trace::Step& step) {
     sample.ip = step.from_ip;
@@ -168,8 +171,17 @@ class Synthesizer {
       for (size_t at = 0, ready = units.release(); at != ready; at++) {
         __builtin_prefetch(&units.step(at + UnitQueue::kAhead));
         sink.prefetch(units.step(at + kPrefetchDistance), units.step(at + 2 * kPrefetchDistance));
-        visit(units.run(at), units.step(at));
+        visit({units.run(at).flow, units.run(at).context, &units.step(at), {}});
       }
+    }
+  }
+  template <class Sink, class Visit>
+  [[gnu::always_inline]] void for_each_unit(Units units, Sink& sink, Visit visit) const {
+    const auto step = [units](size_t at) { return units[std::min(at, units.size() - 1)].step; };
+    for (size_t at = 0; at != units.size(); at++) {
+      __builtin_prefetch(step(at + UnitQueue::kAhead));
+      sink.prefetch(*step(at + kPrefetchDistance), *step(at + 2 * kPrefetchDistance));
+      visit(units[at]);
     }
   }
 
@@ -189,11 +201,12 @@ class Synthesizer {
 
   // All the samples at a step itself, in perf's order.
   template <class Sink>
-  [[gnu::noinline]] void expand_step(const Run& run, uint32_t unit, const Pick* pick, Sink&& sink) const {
-    const trace::Step& step = run.flow->batch->steps[unit];
-    const trace::Event* event = step.is(trace::Step::kEvent) ? &run.flow->batch->event_at(unit) : nullptr;
+  [[gnu::noinline]] void expand_step(Unit at, const Pick* pick, Sink&& sink) const {
+    const trace::Step& step = *at.step;
+    const uint32_t unit = at.index();
+    const trace::Event* event = step.is(trace::Step::kEvent) ? &at.flow->batch->event_at(unit) : nullptr;
     const Position position{unit, true, 0, pick};
-    Sample sample{.context = run.context, .time = time_of(step.time), .event = event};
+    Sample sample{.context = at.context, .time = time_of(step.time), .event = event};
     set_branch(sample, step);
     if (!step.is(trace::Step::kBranch | trace::Step::kTarget)) {
       sample.addr = 0;
@@ -218,7 +231,7 @@ class Synthesizer {
     if (event != nullptr) sample_events(kAfterInstruction);
     if (is_wanted_branch(step)) {
       sample.source = branches_;
-      if (run.flow->indents) sample.indent = run.flow->indents[unit];
+      sample.indent = at.indent;
       deliver(sample, position, sink);
     }
   }

@@ -63,7 +63,6 @@ inline void UnitQueue::refill() {
         std::memcpy(&runs_[at], &runs, sizeof runs);
       }
     }
-    if (const Indent* indents = run->flow->indents.get()) __builtin_prefetch(indents + run->begin + taken);
     count += more;
     taken = more == rest.size() ? 0 : taken + more;
     run += more == rest.size() ? 1 : 0;

@@ -1,0 +1,2 @@
+unit_sources += files('unmerger_test.cc')
+unit_uses += samples
