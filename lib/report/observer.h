@@ -54,8 +54,9 @@ class Observer {
   virtual void on_gap(const Thread& /*thread*/, std::string_view /*cause*/) {}
   virtual void on_ptwrite(const Thread& /*thread*/, uint64_t /*value*/) {}
 
-  // The last two are called only if this says so, which slows the pass.
+  // Each of the last two is sure to be called only if it is wanted, which slows the pass.
   virtual bool wants_blocks() const { return false; }
+  virtual bool wants_probes() const { return false; }
   // The step's instructions, which are in scope, are the first of the block.
   virtual void on_block(const Thread& /*thread*/, const code::Block& /*block*/, const trace::Step& /*step*/) {
   }

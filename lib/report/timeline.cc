@@ -111,7 +111,7 @@ class Timeline final : public Observer {
   void on_probe(const Thread& thread, const binary::Probe& probe) override {
     mark(thread, "probe", probe.provider + ":" + probe.name);
   }
-  bool wants_blocks() const override { return true; }
+  bool wants_probes() const override { return true; }
 
   const Pass& pass_;
   uint64_t min_duration_;

@@ -38,12 +38,14 @@ Tracker::Tracker(const trace::Trace& trace, const Scope& scope, Functions& funct
     : trace_(trace),
       stage_{scope, functions, observer},
       detailed_(needs_blocks(scope, observer)),
+      skims_(detailed_ && !observer.wants_blocks()),
       lanes_(trace.streams().size()) {}
 
 Tracker::~Tracker() = default;
 
 bool Tracker::needs_blocks(const Scope& scope, const Observer& observer) {
-  return observer.wants_blocks() || (scope.under && scope.under->kind == Subject::Kind::kProbes);
+  return observer.wants_blocks() || observer.wants_probes() ||
+         (scope.under && scope.under->kind == Subject::Kind::kProbes);
 }
 
 [[gnu::always_inline]] inline void Tracker::read_clock(const Step& step, Track& track) {
@@ -91,7 +93,7 @@ void Tracker::add(const samples::Run& run) {
     cycles_ = &std::ranges::upper_bound(cycles, before, {}, &samples::CycleCount::step)[-1];
     cycles_end_ = std::to_address(cycles.end());
   }
-  walk(run, track);
+  skims_ ? walk<true>(run, track) : walk<false>(run, track);
   // The last branch tells how long the thread has run, should it be switched out now.
   unit_ = run.end - 1;
   const std::span<const Step> steps = run.steps();
@@ -139,12 +141,13 @@ Tracker::Track& Tracker::arrive(const samples::Run& run) {
   return track;
 }
 
+template <bool kSkims>
 void Tracker::walk(const samples::Run& run, Track& track) {
   const std::span<const Step> steps = run.flow->batch->steps;
   Activations& thread = track.thread;
   // The traits of a branch that is no more than that, while there is nothing else to see to.
   const auto plain_traits = [&] {
-    return detailed_ || track.paused || track.lost ? ~0U : Step::kBranch | Step::kClosing;
+    return (detailed_ && !kSkims) || track.paused || track.lost ? ~0U : Step::kBranch | Step::kClosing;
   };
   unsigned plain = plain_traits();
   const Step& last = steps.back();
@@ -152,9 +155,12 @@ void Tracker::walk(const samples::Run& run, Track& track) {
     const Step& step = steps[unit];
     trace::prefetch_after(step, last);
     unit_ = unit;
-    if (step.traits == plain && (step.flags & flag::kTraceEnd) == 0 && step.to_ip != 0) [[likely]] {
+    const bool is_plain =
+        kSkims ? (step.traits | Step::kBranch) == plain && !may_have_probes(*steps[unit - 1].to)
+               : step.traits == plain;
+    if (is_plain && (step.flags & flag::kTraceEnd) == 0 && step.to_ip != 0) [[likely]] {
       thread.now.instructions += thread.counts() ? step.instructions : 0;
-      take(step, track, true);
+      if (!kSkims || step.is(Step::kBranch)) take(step, track, true);
     } else {
       take_any(*run.flow, track);
       plain = plain_traits();
@@ -210,7 +216,7 @@ void Tracker::take_block(const Step& before, const Step& step, Track& track) {
     done = end;
   };
   if (thread.counts()) stage_.observer.on_block(thread, block, step);
-  if (stage_.functions.is(stage_.functions.of(block.start()), Functions::kHasProbes)) {
+  if (may_have_probes(block.start())) {
     const std::span<const binary::Probe> probes = block.start().image->probes();
     const std::optional<Subject>& subject = stage_.scope.under;
     for (auto probe = std::ranges::lower_bound(probes, block.start().offset, {}, &binary::Probe::offset);

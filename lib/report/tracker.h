@@ -40,6 +40,10 @@ class Tracker {
   };
 
   Track& arrive(const samples::Run& run);
+  bool may_have_probes(const code::Site& site) {
+    return stage_.functions.is(stage_.functions.of(site), Functions::kHasProbes);
+  }
+  template <bool kSkims>
   void walk(const samples::Run& run, Track& track);
   void take(const trace::Step& step, Track& track, bool is_plain);
   void take_any(const samples::Flow& flow, Track& track);
@@ -52,6 +56,7 @@ class Tracker {
   const trace::Trace& trace_;
   Stage stage_;
   bool detailed_;
+  bool skims_;  // of the blocks, only those with probes matter
   std::unordered_map<uint64_t, std::unique_ptr<Track>> tracks_;
   std::vector<Lane> lanes_;                          // by stream
   std::deque<std::pair<uint64_t, uint64_t>> exits_;  // times and owners
