@@ -2,7 +2,7 @@
 // from the older one's target to the newer one's source, and after the newest, the code up to the sample.
 #include "print/listing.h"
 
-#include <fmt/format.h>
+#include <fmt/compile.h>
 
 #include "code/graph.h"
 #include "print/branch_counters.h"
@@ -117,9 +117,13 @@ class Listing {
 
   // Names the function, where it is another than before.
   void label(uint64_t ip) {
+    if (region_ != nullptr && ip >= region_->start && ip < region_->end && symbol_->holds(ip - region_->bias))
+      return;
     const Place place = Place::at(thread_, ip);
-    if (place.symbol == nullptr || (image_ == place.image && symbol_->holds(place.offset))) return;
-    image_ = place.image;
+    if (place.symbol == nullptr ||
+        (region_ != nullptr && region_->image == place.image && symbol_->holds(place.offset)))
+      return;
+    region_ = thread_.find(ip);
     symbol_ = place.symbol;
     append(out_, "\t{}", symbol_->name());
     if (place.offset != symbol_->start) append(out_, "+{}", place.offset - symbol_->start);
@@ -130,7 +134,8 @@ class Listing {
 
   // Its size is 0 if there is none.
   code::Operation instruction(uint64_t ip, size_t width) {
-    append(out_, "\t{:016x}\t", ip);
+    std::array<char, 18> address{};
+    out_.append(address.data(), fmt::format_to(address.data(), FMT_COMPILE("\t{:016x}\t"), ip));
     const size_t column = out_.size();
     const Bytes bytes = Bytes(code_).subspan(std::min<uint64_t>(ip - start_, code_.size()));
     const code::Operation operation = code::decode(bytes, mode_).value_or(code::Operation{});
@@ -164,8 +169,10 @@ class Listing {
     }
     out_ += layout_.fields.has(Field::kBrCntr) ? "\t#" : "#";
     if (layout_.fields.has(Field::kBrCntr)) append_branch_counters(out_, entry.counters, layout_);
-    append(out_, "{}{}{}{}", entry.predicted ? " PRED" : "", entry.mispredicted ? " MISPRED" : "",
-           entry.in_transaction ? " INTX" : "", entry.abort ? " ABORT" : "");
+    if (entry.predicted) out_ += " PRED";
+    if (entry.mispredicted) out_ += " MISPRED";
+    if (entry.in_transaction) out_ += " INTX";
+    if (entry.abort) out_ += " ABORT";
     if (entry.cycles != 0) {
       append(out_, " {} cycles [{}]", entry.cycles, cycles_ += entry.cycles);
       if (count != 0)
@@ -188,7 +195,7 @@ class Listing {
   const Layout& layout_;
   const machine::ThreadView& thread_;
   const binary::SourceText* source_;
-  const binary::Image* image_ = nullptr;  // of the last label
+  const machine::Region* region_ = nullptr;  // of the last label
   const binary::Symbol* symbol_ = nullptr;
   uint64_t cycles_ = 0;
 
