@@ -129,9 +129,12 @@ const SampleView::FileFacts& SampleView::facts_of(const binary::Image& image) {
   return known->second;
 }
 
-abi::Location SampleView::locate(const code::Site& site, uint64_t address) {
-  abi::Location location{.offset = address, .in_kernel = address >= kernel_start_};
-  if (site.image == nullptr) return location;
+// In place: to copy it just after it was filled in would stall.
+void SampleView::locate(abi::Location& location, const code::Site& site, uint64_t address) {
+  location = {};
+  location.offset = address;
+  location.in_kernel = address >= kernel_start_;
+  if (site.image == nullptr) return;
   const FileFacts& file = facts_of(*site.image);
   location.offset = site.offset;
   location.dso = file.name.c_str();
@@ -145,19 +148,21 @@ abi::Location SampleView::locate(const code::Site& site, uint64_t address) {
     location.symbol_end = symbol->end;
     location.binding = static_cast<uint8_t>(symbol->binding);
   }
-  return location;
 }
 
 abi::Location SampleView::locate(uint64_t address) {
   const machine::Region* region = sample_->context->thread.find(address);
-  if (region == nullptr) return locate(code::Site{}, address);
-  return locate(code::Site{address - region->bias, region->image}, address);
+  abi::Location location;
+  locate(location, region != nullptr ? code::Site{address - region->bias, region->image} : code::Site{},
+         address);
+  return location;
 }
 
 const abi::Location* SampleView::ip() {
   const machine::ThreadView& thread = sample_->context->thread;
-  if (thread.comm.empty() || thread.comm != comm_) comm_ = comm_of(thread);
-  ip_ = locate(*sample_->site, sample_->ip);
+  if (std::exchange(comm_source_, thread.comm.data()) != thread.comm.data() || thread.comm.empty())
+    comm_ = comm_of(thread);
+  locate(ip_, *sample_->site, sample_->ip);
   ip_.comm = comm_.c_str();
   ip_.filtered = !selection_.allows_thread(thread) ||
                  (selection_.judges_places() && !selection_.allows(*sample_->site, sample_->ip));
@@ -166,7 +171,7 @@ const abi::Location* SampleView::ip() {
 
 const abi::Location* SampleView::addr() {
   if (!shown_.addr_is_code) return nullptr;
-  addr_ = locate(*sample_->target, sample_->addr);
+  locate(addr_, *sample_->target, sample_->addr);
   return &addr_;
 }
 

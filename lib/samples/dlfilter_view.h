@@ -42,7 +42,7 @@ class SampleView {
   void show_payload(const trace::Event& event);
   void show_branches();
   const FileFacts& facts_of(const binary::Image& image);
-  abi::Location locate(const code::Site& site, uint64_t address);
+  void locate(abi::Location& location, const code::Site& site, uint64_t address);
 
   const trace::Config* trace_;
   const Selection& selection_;
@@ -55,6 +55,7 @@ class SampleView {
   abi::Location addr_;
   abi::Attr attr_{};
   std::string comm_;
+  const char* comm_source_ = nullptr;  // the machine's own text of it
   std::vector<uint64_t> payload_;
   std::vector<uint64_t> callchain_;
   std::vector<abi::Branch> branches_;

@@ -184,11 +184,12 @@ void Sequencer::start_afresh() {
 }
 
 void Sequencer::remember_branch(const trace::Step& step) {
-  if (thread_->branches.size() == ring_size_) thread_->branches.pop_back();
-  thread_->branches.push_front({step.from_ip, step.to_ip, step.flags});
+  std::vector<LastBranch>& branches = thread_->branches;
+  if (branches.size() == 2 * ring_size_) branches.erase(branches.begin(), branches.begin() + ring_size_);
+  branches.emplace_back(step.from_ip, step.to_ip, step.flags);
 }
 
-void Sequencer::on_sample(Sample& sample, Position position) {
+void Sequencer::on_sample(Sample& sample, const Position& position) {
   // A step's branch comes after its other samples, and before the next instructions.
   const bool is_past = !position.closing || sample.source->kind == Kind::kBranch;
   if (keeps_threads_) follow_to(position.unit + (is_past ? 1 : 0), ignore);
@@ -238,7 +239,7 @@ void Sequencer::add_recorded(Sample& sample, Past& past) {
 }
 
 // Fills in the period and the IPC. Returns false if there is no sample after all.
-bool Sequencer::count(Sample& sample, Position position, Past& past) {
+bool Sequencer::count(Sample& sample, const Position& position, Past& past) {
   const Kind kind = sample.source->kind;
   // perf lets a change of frequency through a little early, and does not count it.
   if (kind == Kind::kRatio) return skipped_ + 4 >= itrace_.skip;
@@ -300,8 +301,8 @@ void Sequencer::add_callchain(const Sample& sample, Past& past) {
 }
 
 void Sequencer::add_last_branches(const Sample& sample, Past& past) {
-  auto first = thread_->branches.begin();
-  const auto end = thread_->branches.end();
+  auto first = thread_->branches.rbegin();
+  const auto end = first + std::min(thread_->branches.size(), ring_size_);
   for (uint64_t newer_source = 0; sample.record != nullptr && first != end; newer_source = first++->from) {
     const bool to_user = first->to != 0 && first->to < kernel_start_;
     const bool leads_to_sample = sample.ip >= first->to && sample.ip <= newer_source;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -80,12 +79,12 @@ class Sequencer {
   void on_usual(Sample& sample, Position position, size_t /*stream*/, uint64_t /*tsc*/) {
     on_sample(sample, position);
   }
-  void on_sample(Sample& sample, Position position);
+  void on_sample(Sample& sample, const Position& position);
 
  private:
   struct ThreadPast {
     calls::Stack stack;
-    std::deque<LastBranch> branches;  // newest first
+    std::vector<LastBranch> branches;  // newest last; up to twice as many as are wanted
     std::pair<size_t, uint64_t> snapshot;
     std::optional<size_t> graph_depth;  // where --graph-function was entered
     const binary::SourceText* source = nullptr;
@@ -110,7 +109,7 @@ class Sequencer {
   void remember_branch(const trace::Step& step);
   bool skips() { return itrace_.skip != 0 && skipped_++ < itrace_.skip; }
   void add_pebs(const Sample& made);
-  bool count(Sample& sample, Position position, Past& past);
+  bool count(Sample& sample, const Position& position, Past& past);
   void add_callchain(const Sample& sample, Past& past);
   void add_last_branches(const Sample& sample, Past& past);
   void select(Sample& sample, Past& past, bool thread_allowed);

@@ -75,7 +75,7 @@ class Synthesizer {
       const trace::Step& step = *at.step;
       // The branches that come this far are wanted.
       if ((step.traits & (kRareTraits | trace::Step::kBranch)) != trace::Step::kBranch) [[unlikely]] {
-        if (step.is(kRareTraits)) expand_step(at, nullptr, sink.for_any());
+        if (step.is(kRareTraits)) expand_step(*at.flow, at.context, step, at.indent, nullptr, sink.for_any());
         return;
       }
       sample.time = time_of(step.time);
@@ -105,7 +105,8 @@ class Synthesizer {
         pick = std::to_address(std::ranges::lower_bound(at.flow->picks, unit, {}, &Pick::unit));
         picks_end = std::to_address(at.flow->picks.end());
       }
-      expand_step(at, picked(unit) && pick->closing ? pick++ : nullptr, sink.for_any());
+      expand_step(*at.flow, at.context, step, at.indent, picked(unit) && pick->closing ? pick++ : nullptr,
+                  sink.for_any());
       if (unit + 1 == steps.size() || steps[unit + 1].instructions == 0) return;
 
       const trace::Step& next = steps[unit + 1];
@@ -187,8 +188,12 @@ class Synthesizer {
 
   // For the places that are not worth a copy of the sink's code.
   template <class Sink>
-  [[gnu::noinline]] static void deliver(Sample sample, Position position, Sink&& sink) {
+  [[gnu::noinline]] static void deliver_own(Sample& sample, const Position& position, Sink&& sink) {
     sink.on_sample(sample, position);
+  }
+  template <class Sink>
+  [[gnu::always_inline]] static void deliver(Sample sample, Position position, Sink&& sink) {
+    deliver_own(sample, position, sink);
   }
 
   template <class Sink>
@@ -201,12 +206,12 @@ class Synthesizer {
 
   // All the samples at a step itself, in perf's order.
   template <class Sink>
-  [[gnu::noinline]] void expand_step(Unit at, const Pick* pick, Sink&& sink) const {
-    const trace::Step& step = *at.step;
-    const uint32_t unit = at.index();
-    const trace::Event* event = step.is(trace::Step::kEvent) ? &at.flow->batch->event_at(unit) : nullptr;
+  [[gnu::noinline]] void expand_step(const Flow& flow, const trace::Context* context, const trace::Step& step,
+                                     Indent indent, const Pick* pick, Sink&& sink) const {
+    const uint32_t unit = &step - flow.batch->steps.data();
+    const trace::Event* event = step.is(trace::Step::kEvent) ? &flow.batch->event_at(unit) : nullptr;
     const Position position{unit, true, 0, pick};
-    Sample sample{.context = at.context, .time = time_of(step.time), .event = event};
+    Sample sample{.context = context, .time = time_of(step.time), .event = event};
     set_branch(sample, step);
     if (!step.is(trace::Step::kBranch | trace::Step::kTarget)) {
       sample.addr = 0;
@@ -231,8 +236,8 @@ class Synthesizer {
     if (event != nullptr) sample_events(kAfterInstruction);
     if (is_wanted_branch(step)) {
       sample.source = branches_;
-      sample.indent = at.indent;
-      deliver(sample, position, sink);
+      sample.indent = indent;
+      deliver_own(sample, {unit, true, 0, pick}, sink);
     }
   }
 
