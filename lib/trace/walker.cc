@@ -9,8 +9,9 @@ using code::Block;
 using code::Exit;
 namespace flag = code::flag;
 
-// Enough for a stream that is all but idle.
-constexpr size_t kSmallBatch = 1 << 13;
+// A batch begins with room for this many steps, in small pages. That is enough for a stream that is all but
+// idle, and at a coarse grain for most chunks.
+constexpr size_t kSmallBatch = 1 << 13, kCoarseBatch = 1 << 15;
 // More direct branches in a row than this is taken for an endless loop, as in perf.
 constexpr uint32_t kMaxDirectRun = 100'001;
 constexpr uint64_t kNever = ~uint64_t{0};
@@ -182,7 +183,8 @@ void Walker::write(Origin from, const Block& to, uint64_t to_ip, code::Flags fla
 
 void Walker::grow() {
   const size_t count = step_index();
-  Pages larger(sizeof(Step) * (count == 0 ? kSmallBatch : std::max(2 * count, full_batch_ / 2)));
+  const size_t first = options_.grain < Grain::kBranches ? kCoarseBatch : kSmallBatch;
+  Pages larger(sizeof(Step) * (count == 0 ? first : std::max(2 * count, full_batch_ / 2)));
   std::copy_n(steps_, count, reinterpret_cast<Step*>(larger.data()));
   batch_->storage = std::move(larger);
   use_storage(count);
