@@ -100,6 +100,7 @@ void Merger::wake_to(machine::Moment moment) {
 void Merger::start() {
   started_ = true;
   alarms_ = listener_.alarms();
+  if (!trace_->options().windows.empty()) horizon_ = trace_->options().windows.back().last;
   lanes_.reserve(trace_->streams().size());
   for (const trace::Stream& stream : trace_->streams()) {
     Lane& lane = lanes_.emplace_back(Lane{.sampler = Sampler(*trace_, period_)});
@@ -161,8 +162,8 @@ void Merger::run_until(uint64_t limit) {
     const uint64_t stop = std::min(heap_.second_time(), limit - 1) + 1;
     heap_.pop();
     Lane& lane = lanes_[stream];
-    if (stop <= lane.latest && stop <= std::min(alarms_.time, alarms_.tie) && out < &runs_.back())
-        [[likely]] {
+    if (stop <= lane.latest && lane.latest <= horizon_ && stop <= std::min(alarms_.time, alarms_.tie) &&
+        out < &runs_.back()) [[likely]] {
       heap_.push(advance_in_stretch(lane, stop, out), stream);
       continue;
     }
@@ -178,6 +179,8 @@ void Merger::run_until(uint64_t limit) {
       }
     }
     if (next && *next < stop) next = take_turn(lane, stop);
+    // Past the last window a stream leaves the heap at once, which bears on the order of the others.
+    if (next > horizon_) next = advance(lane, StreamHeap::kNever);
     if (next) heap_.push(*next, stream);
     out = runs_end_;
   }

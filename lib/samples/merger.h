@@ -92,7 +92,8 @@ class Merger {
   StreamHeap heap_;
   // Streams that are off the heap until the record of a switch, by its moment, with its time.
   std::multimap<machine::Moment, std::pair<uint64_t, size_t>> asleep_;
-  machine::Moment moment_ = 0;  // after the last record
+  machine::Moment moment_ = 0;             // after the last record
+  uint64_t horizon_ = StreamHeap::kNever;  // the end of the last window
   uint64_t flow_count_ = 0;
   Listener::Alarms alarms_;
   std::array<Run, 512> runs_{};  // that the listener has yet to hear of

@@ -278,6 +278,12 @@ void Walker::seek_window() {
                  stream_->last_psb_before(options_.windows[*s_.window].first, reader_.position())) {
     reader_.open(*stream_,
                  {.position = *psb, .segment = stream_->segment_at(*psb), .parser = PacketParser(safe())});
+    // perf seeks to the first window before it reads any time, so what came until now has no place in the
+    // order.
+    if (*s_.window == 0) {
+      for (TimeMark& mark : std::span(batch_->times.data(), marks_)) mark.tsc = 0;
+      set_time(0);
+    }
     restart(Event::kRestart);
   }
 }

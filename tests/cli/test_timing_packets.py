@@ -1,6 +1,6 @@
 """Times from TSC, TMA, MTC, CYC and CBR."""
 
-from support import PerfAgrees
+from support import PerfAgrees, perf_differs, scenario, script
 
 TIMES = "--itrace=be --ns -F time,flags,ip"
 
@@ -223,6 +223,27 @@ class Timing(PerfAgrees):
             """,
         )
 
+    @perf_differs("it goes back to the PSB's time")
+    def test_nor_over_one_in_a_psb_after_a_branch_that_is_not_taken(self):
+        self.check(
+            """
+            code app
+            main:   jz main
+            next:   jmp last
+            last:   syscall
+            end
+            exec app
+            psb; tsc; tma 0 0; mode.exec 64; fup main; psbend
+            mtc 1; tnt n
+            psb; tsc 1_000_001_700; mode.exec 64; fup next; psbend; tip.pgd
+            """,
+            TIMES,
+            """
+            1.000001800:   jmp                              401002
+            1.000001800:   tr end  syscall                  401004
+            """,
+        )
+
     def test_trace_without_timestamps(self):
         self.check(
             """
@@ -283,3 +304,37 @@ class Timing(PerfAgrees):
             1.006637056:          6            401000
             """,
         )
+
+
+class Ranges(PerfAgrees):
+    """With --time. CPUs that tick together come in an order that follows from all of perf's earlier turns."""
+
+    def check_cpus(self, traces, ranges, expected):
+        text = "record cpus=4\ncode app\nmain: jz main\nend\nexec app; fork 101; fork 102; fork 103\n"
+        for cpu, trace in enumerate(traces):
+            text += f"cpu {cpu}; thread {100 + cpu}; time 1_000_001_000; itrace-start\n{trace}\naux\n"
+        recording = scenario(text)
+        printed = script(recording, "--symfs", recording.parent, "--itrace=b", "-Fcpu", f"--time={ranges}")
+        self.assertEqual(expected, "".join(word[3] for word in printed.split()))
+
+    @staticmethod
+    def psb(time):
+        return f"time {1_000_000_000 + time}; psb+ main; "
+
+    @staticmethod
+    def branches(*times):
+        return "".join(f"tsc {1_000_000_000 + time}; tnt t; " for time in times)
+
+    def test_what_precedes_the_seek_has_no_say(self):
+        ticks = self.psb(3000) + self.branches(4100, 4200, 4300)
+        self.check_cpus([self.psb(2003 - cpu) + ticks for cpu in range(4)], "1.000004,", "103221302301")
+
+    def test_nor_has_a_cpu_that_is_past_the_end(self):
+        start = self.psb(2000) + self.psb(3000)
+        traces = [start + self.branches(4100, 4900)] + 3 * [start + self.branches(4100, 4200, 4300)]
+        self.check_cpus(traces, ",1.0000045", "2130231312")
+
+    @perf_differs("after a second seek in one buffer it has no time")
+    def test_a_second_range_is_whole(self):
+        trace = self.psb(2000) + self.branches(2100, 2200) + self.psb(3000) + self.branches(3100, 3200)
+        self.check_cpus([trace], "1.00000205,1.00000215 1.00000305,1.00000325", "000")
