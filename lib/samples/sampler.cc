@@ -6,11 +6,19 @@
 #include <bit>
 
 namespace ptscript::samples {
+namespace {
 
 using trace::Step;
 
 // The steps are in another core's cache, and the processor by itself does not ask for them soon enough.
 constexpr size_t kPrefetchDistance = 48;
+
+// Such a step ends a long block, with no branch.
+bool ends_for_want_of_room(const Step& step) {
+  return (step.traits & ~Step::kPicked) == 0 && step.from != step.to;
+}
+
+}  // namespace
 
 Period Period::of(const Itrace& itrace, const trace::Config& config) {
   if (!itrace.samples_instructions() || itrace.quick != 0 || !config.has_tnt) return {};
@@ -65,12 +73,13 @@ void Sampler::pick(Flow& flow) {
     const size_t end =
         tick != batch.ticks.end() ? std::min<size_t>(tick->step, batch.steps.size()) : batch.steps.size();
     uint64_t passed = 0;
-    if (tick != batch.ticks.begin() && tick != batch.ticks.end() && tick[-1].step == index &&
-        tick[-1].plain != 0 && static_cast<uint64_t>(tick->instructions - tick[-1].instructions) < room) {
+    if (!goes_straight_on_ && tick != batch.ticks.begin() && tick != batch.ticks.end() &&
+        tick[-1].step == index && tick[-1].plain != 0 &&
+        static_cast<uint64_t>(tick->instructions - tick[-1].instructions) < room) {
       passed = tick->instructions - tick[-1].instructions;
       index = end;
     }
-    for (; index < end; index++) {
+    for (; index < end && !goes_straight_on_; index++) {
       const Step& step = batch.steps[index];
       __builtin_prefetch(&step + kPrefetchDistance);
       if (passed + step.instructions >= room || (step.flags & code::flag::kTraceEnd) != 0 ||
@@ -95,13 +104,17 @@ void Sampler::pick_in(Flow& flow, uint32_t index) {
     until_tick_sample();
   }
   for (uint32_t done = 0; done < step.instructions;) {
-    if (period_.kind == Period::Kind::kTicks) left_ = until_tick_sample();
+    if (period_.kind == Period::Kind::kTicks && !std::exchange(goes_straight_on_, false))
+      left_ = until_tick_sample();
     const uint32_t passed = std::min<uint64_t>(left_, step.instructions - done);
     done += passed;
     total_ += passed;
     clock_ += passed;
     left_ -= passed;
-    if (left_ != 0) break;
+    if (left_ != 0) {
+      goes_straight_on_ = period_.kind == Period::Kind::kTicks && ends_for_want_of_room(step);
+      break;
+    }
     left_ = period_.length;
     const uint64_t start = clock_ & -period_.length;
     last_start_ = start > last_start_ ? start : last_start_ + period_.length;
@@ -111,6 +124,7 @@ void Sampler::pick_in(Flow& flow, uint32_t index) {
     flow.picks.push_back({closing ? index : index - 1, done - 1, closing, total_});
     flow.batch->steps[flow.picks.back().unit].traits |= Step::kPicked;
   }
+  if (step.instructions == 0) goes_straight_on_ = false;
   const bool restarts =
       step.is(Step::kEvent) && (flow.batch->event_at(index).kinds & trace::Event::kRestart) != 0;
   if ((step.flags & code::flag::kTraceEnd) != 0 || restarts) continuous_ = false;

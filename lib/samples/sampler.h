@@ -41,10 +41,11 @@ class Sampler {
   Period period_;
   bool counts_;  // whether Flow::totals is needed
   uint64_t total_ = 0;
-  uint64_t left_;            // instructions until the next sample
-  uint64_t clock_ = 0;       // the TSC, plus a tick for each instruction since it was told
-  uint64_t last_start_ = 0;  // of the last period that was sampled
-  bool continuous_ = false;  // a period has begun since tracing did
+  uint64_t left_;                  // instructions until the next sample
+  uint64_t clock_ = 0;             // the TSC, plus a tick for each instruction since it was told
+  uint64_t last_start_ = 0;        // of the last period that was sampled
+  bool continuous_ = false;        // a period has begun since tracing did
+  bool goes_straight_on_ = false;  // perf reckons `left_` anew only after a branch or a sample
   CycleCount cycles_{};
   uint64_t last_time_ = 0;
   uint64_t last_marked_time_ = 0;

@@ -305,6 +305,24 @@ class Timing(PerfAgrees):
             """,
         )
 
+    def test_a_period_after_a_pause_counts_on_through_a_long_block(self):
+        self.check(
+            """
+            code app
+            main:   syscall
+            next:   .fill 100, 4, 0x00401f0f
+                    syscall
+            end
+            exec app
+            time 0x3c000000; psb+ main; tip.pgd
+            tsc 0x3c001000+50; tip.pge next; tip.pgd
+            """,
+            "--itrace=i128t -F period,ip",
+            """
+            78            401132
+            """,
+        )
+
 
 class Ranges(PerfAgrees):
     """With --time. CPUs that tick together come in an order that follows from all of perf's earlier turns."""
