@@ -25,7 +25,8 @@ class Script final : samples::Listener, samples::Sequencer::Output {
         options_(options),
         times_(options.times.empty()
                    ? samples::TimeRanges()
-                   : samples::TimeRanges(options.times, session.recording().features().sample_time)),
+                   : samples::TimeRanges(options.times, session.recording().features().sample_time,
+                                         options.sequence.time == samples::SequenceOptions::Time::kRelative)),
         trace_(open_trace(session, options, times_)),
         config_(trace_ ? &trace_->config() : nullptr),
         catalog_(session.recording(), config_, options.itrace, session.library(), options.probes),

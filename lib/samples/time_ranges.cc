@@ -34,9 +34,10 @@ double fraction_of(std::string_view text) {
 
 }  // namespace
 
-TimeRanges::TimeRanges(std::string_view text, std::optional<recording::TimeRange> span) {
+TimeRanges::TimeRanges(std::string_view text, std::optional<recording::TimeRange> span, bool relative) {
   if (!text.contains('%')) {
     add_seconds(text);
+    if (relative && span) count_from(*span);
   } else if (span && span->last != 0) {
     add_percentages(text, *span);
   } else {
@@ -61,6 +62,18 @@ void TimeRanges::add_seconds(std::string_view text) {
     const uint64_t last = nanoseconds_of(range.substr(comma + 1));
     ranges_.push_back({nanoseconds_of(range.substr(0, comma)), last != 0 ? last : kNoEnd});
   }
+}
+
+// The seconds count from the first sample, unless they make sense only as the clock's own.
+void TimeRanges::count_from(recording::TimeRange span) {
+  const auto is_clocks = [&](uint64_t time) {
+    return time == 0 || time == kNoEnd || (time >= span.first && time > span.last - span.first);
+  };
+  if (std::ranges::all_of(
+          ranges_, [&](trace::Window range) { return is_clocks(range.first) && is_clocks(range.last); }))
+    return;
+  const auto later = [&](uint64_t time) { return time + std::min(span.first, kNoEnd - time); };
+  for (trace::Window& range : ranges_) range = {later(range.first), later(range.last)};
 }
 
 void TimeRanges::add_percentages(std::string_view text, recording::TimeRange span) {

@@ -15,8 +15,8 @@ namespace ptscript::samples {
 class TimeRanges {
  public:
   TimeRanges() = default;
-  // Throws an Error that names what is wrong. Percentages are of `span`.
-  TimeRanges(std::string_view text, std::optional<recording::TimeRange> span);
+  // Throws an Error that names what is wrong. Percentages are of `span`. `relative` is for --reltime.
+  TimeRanges(std::string_view text, std::optional<recording::TimeRange> span, bool relative = false);
 
   bool empty() const { return ranges_.empty(); }
   // A sample without a time is in every range.
@@ -25,6 +25,7 @@ class TimeRanges {
 
  private:
   void add_seconds(std::string_view text);
+  void count_from(recording::TimeRange span);
   void add_percentages(std::string_view text, recording::TimeRange span);
 
   std::vector<trace::Window> ranges_;  // in nanoseconds, in order

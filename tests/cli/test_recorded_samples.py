@@ -33,6 +33,18 @@ class Fields(support.PerfAgrees):
                 lines(recording, "-F-comm,-tid,-time,-period,-event,-sym,-symoff,-dso"),
             )
 
+    def test_with_reltime_a_range_counts_from_the_first_sample(self):
+        recording = Recording()
+        event = recording.event("cpu-clock")
+        sample_time = 21
+        recording.features[sample_time] = recording.words(50 * 10**9, 54 * 10**9)
+        for second in range(50, 55):
+            recording.time = second * 10**9
+            recording.sample(event, second)
+        self.assertEqual(["34", "35"], lines(recording, "-Fip", "--reltime", "--time=1.5,3.5"))
+        if not support.REFERENCE:
+            self.assertEqual(["34", "35"], lines(recording, "-Fip", "--reltime", "--time=51.5,53.5"))
+
     def test_data_source_column_only_widens(self):
         recording = Recording()
         event = recording.event("loads", data.DATA_SRC)
