@@ -47,6 +47,8 @@ void Sampler::prepare(Flow& flow) {
   // The walk may have moved its time on for a step that it had yet to finish.
   if (last_time_ != 0) batch.steps.front().time = last_time_;
   last_time_ = batch.steps.back().time;
+  batch.steps.front().flags = last_state_;
+  last_state_ = batch.steps.back().flags & code::flag::kState;
   if (counts_) {
     flow.totals.reserve(batch.steps.size());
     uint64_t total = total_;

@@ -47,7 +47,8 @@ class Sampler {
   bool continuous_ = false;        // a period has begun since tracing did
   bool goes_straight_on_ = false;  // perf reckons `left_` anew only after a branch or a sample
   CycleCount cycles_{};
-  uint64_t last_time_ = 0;
+  uint64_t last_time_ = 0;  // these two are of the last step, which the next batch's first stands for
+  code::Flags last_state_ = 0;
   uint64_t last_marked_time_ = 0;
   std::optional<uint16_t> unseen_ratio_;
 };

@@ -132,6 +132,26 @@ class Threads(unittest.TestCase):
         printed = text_of(path, f"--itrace=i0ns -F ip --symfs={path.parent}")
         self.assertEqual(["401000", "401002", "401003", "401004"], printed.split())
 
+    def test_a_transaction_outlasts_the_end_of_a_batch(self):
+        rounds = "mode.tsx begin; fup loop; tnt t; mode.tsx abort; fup late; tip main; " * 400
+        path = scenario(
+            f"""
+            code app
+            main:   nop
+            loop:   jz next
+                    nop
+            next:   nop
+            late:   nop
+                    jmp main
+            end
+            exec app
+            psb+ main; {rounds}
+            """
+        )
+        mode = f"--itrace=i1i -F flags,ip --symfs={path.parent} -j1 --chunk-size=1"
+        flags = [line.split()[:-1] for line in text_of(path, mode).splitlines() if line.endswith("401004")]
+        self.assertEqual([["x"]] * 400, flags)
+
     def test_a_thread_starts_from_the_last_branch_even_if_that_is_in_another_batch(self):
         path = scenario(
             f"""
