@@ -115,6 +115,7 @@ class Walker {
   void read_cycles();
   void defer_alarm();
   void on_alarm();
+  void pass_windows();
   void refresh_context(size_t step);
   void rename_crossings();
   void postpone(size_t first, uint64_t time);

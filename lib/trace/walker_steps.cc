@@ -119,9 +119,13 @@ void Walker::on_alarm() {
   s_.tracker.advance(trace_, *stream_, s_.time);
   refresh_context(step_index());
   alarm_ = s_.tracker.valid_until();
+  pass_windows();
+}
+
+void Walker::pass_windows() {
   const std::vector<Window>& windows = options_.windows;
   if (windows.empty() || s_.time == 0) {
-    if (!windows.empty()) alarm_ = 1;
+    if (!windows.empty()) alarm_ = std::min<uint64_t>(alarm_, 1);
     return;
   }
   size_t window = s_.window.value_or(0);
@@ -186,6 +190,7 @@ void Walker::watch_scheduler() {
       if (awaited != nullptr) batch_->add_event_at(watched_, steps_[watched_]).awaited = awaited;
       postpone(watched_ + 1, awaited != nullptr ? trace_.tsc_of(awaited->time) : step.time);
       alarm_ = 0;
+      pass_windows();  // the time may fall again before the alarm rings
       refresh_context(watched_ + 1);
     } else if (step.to_ip == 0) {
       s_.tracker.on_tracing_off();

@@ -219,6 +219,31 @@ class Scheduler(PerfAgrees):
             """,
         )
 
+    def test_a_switch_past_the_end_of_a_range_ends_it_though_the_time_falls_back(self):
+        self.check(
+            f"""
+            record kcore switches=cpu-wide
+            code vmlinux
+                    nop
+            entry:  jz schedule
+            {SCHEDULER}
+            end
+            code app
+            main:   jmp *%rax
+            end
+            exec app; fork 200
+            time 1000010000; psb+ entry; tnt tt; tnt t; tip main; tip main
+            time 1000090000; switch 200
+            """,
+            "--itrace=b -F ip,sym --time=1,1.00005",
+            """
+            ffffffff81000001 entry
+            ffffffff81000003 schedule
+            ffffffff81000010 __perf_event_task_sched_out
+            ffffffff81000008 schedule
+            """,
+        )
+
     def test_switches_are_seen_in_code_that_has_run_before(self):
         for way_in, packets in (("call __switch_to", "tnt t"), ("call *%rbx", "tip __switch_to; tnt t")):
             turns = "".join(
