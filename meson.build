@@ -1,7 +1,7 @@
 project(
   'ptscript',
   'cpp',
-  version: '0.3.0',
+  version: '0.3.1',
   license: 'MIT',
   meson_version: '>= 1.0',
   # Most of a build goes to the headers, so files are compiled several at once. Their own names must not clash.
