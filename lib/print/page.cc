@@ -56,7 +56,8 @@ template <const auto& kBranchShapes>
   }
 }
 
-// A line is mostly copying, which wide registers halve.
+// A line is mostly copying, which wide registers halve. Clang cannot clone a template, so this takes
+// either runs or units.
 PTSCRIPT_CLONED void format_stretch(const samples::Synthesizer& synthesizer, samples::Runs runs,
                                     samples::Units units, AnyLines any) {
   if (!runs.empty()) format_lines<Shapes::kOfBranches>(synthesizer, runs, any);

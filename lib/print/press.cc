@@ -51,7 +51,7 @@ void Press::add(samples::Runs runs) {
     });
     runs = selected_;
   }
-  add_selected(runs, selection_.judges_places() ? 2 : synthesizer_->density());
+  add_selected(runs, synthesizer_->density(selection_.judges_places()));
 }
 
 void Press::add_selected(samples::Runs runs, unsigned density) {
@@ -81,7 +81,7 @@ void Press::add_selected(samples::Runs runs, unsigned density) {
 }
 
 void Press::add(samples::Units units) {
-  const unsigned density = synthesizer_->picked_density();
+  const unsigned density = synthesizer_->density_of_chosen();
   while (printing_ && !units.empty()) {
     const size_t room = (page_lines_ - page_->lines()) * 16;
     size_t count = 0, weight = 0;

@@ -13,9 +13,11 @@ bool needs_stacks(const ScriptOptions& options) {
          !options.sequence.graph_functions.empty();
 }
 
-// Whether the walk can leave out branches for where they are. What counts samples sees them before selection.
+// Whether the walk can leave out branches for where they are. Counts and stacks must see them all, and the
+// symbols of a thread that is not selected are not to be read.
 bool selects_early(const ScriptOptions& options) {
-  return options.selection.judges_places() && options.itrace.skip == 0 && !options.checks_order;
+  return options.selection.judges_places() && !options.selection.judges_contexts() &&
+         options.itrace.skip == 0 && !options.checks_order && !needs_stacks(options);
 }
 
 // The coarsest that has all that the options need, but for the branches that are chosen one by one.

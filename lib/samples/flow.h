@@ -27,7 +27,7 @@ struct CycleCount {
 // For callindent.
 struct Indent {
   uint32_t before;  // the spaces before the name
-  uint32_t width;   // to pad to
+  uint32_t width;   // to pad to; from Indenter::measure, the least that will do
 };
 
 // A batch, and what had to be worked out about it in the order of its stream.
@@ -42,7 +42,7 @@ struct Flow : std::enable_shared_from_this<Flow> {
 
 // Consecutive units of one flow, all of one thread. A unit is all that has the time of one step: the
 // step's closing instruction, its events and its branch, and then the next step's other instructions. Only
-// its first step may have an event.
+// its first step may have an event, unless an Unmerger has joined it.
 struct Run {
   const Flow* flow;
   const trace::Context* context;
@@ -55,7 +55,7 @@ struct Run {
 // With CYC packets the streams take turns every few branches, so runs are handed on many at a time.
 using Runs = std::span<const Run>;
 
-// One that was picked out of its run.
+// A single unit, apart from its run.
 struct Unit {
   const Flow* flow;
   const trace::Context* context;

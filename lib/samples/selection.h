@@ -60,7 +60,7 @@ class Selection {
     return verdict == kUnknown ? judge(site, ip) : verdict == kYes;
   }
   // Whether it may allow the site, at one address or another.
-  bool may_allow(const code::Site& site) const { return !addresses_.empty() || allows(site, 0); }
+  bool may_allow(const code::Site& site) const { return allows(site, 0) || !is_known_to_refuse(site); }
   static bool is_known_to_refuse(const code::Site& site) {
     return site.selected.load(std::memory_order_relaxed) == kNo;
   }

@@ -138,13 +138,13 @@ Units Sequencer::indent(Runs runs) {
   const Synthesizer& synthesizer = *synthesizer_;
   for (const Run& run : unmerger_.join(runs)) {
     enter(run);
-    std::vector<Unit>& picked = unmerger_.picked_of(run);
+    std::vector<Unit>& chosen = unmerger_.chosen_of(run);
     const calls::Stack& stack = thread_->stack;
     follow_to(run.end, [&, allowed = thread_allowed_](const Step& step) __attribute__((always_inline)) {
       if (!synthesizer.may_yield(step) || !allowed) return;
       const bool is_line =
           synthesizer.is_wanted_branch(step) && (!judges || selection_.allows(*step.from, step.from_ip));
-      picked.emplace_back(
+      chosen.emplace_back(
           run.flow, run.context, &step,
           is_line ? Indenter::measure(synthesizer.branch_of(step), stack.frames().size()) : Indent{});
     });

@@ -24,10 +24,12 @@ Synthesizer::Synthesizer(const trace::Trace& trace, const Catalog& catalog, cons
   has_conditionals_ = trace.options().grain >= trace::Grain::kBranches;
 }
 
-unsigned Synthesizer::density() const {
+unsigned Synthesizer::density(bool judges_places) const {
+  if (judges_places && has_conditionals_) return 2;
   if (every_) return 80;
   if (wanted_flags_ == 0) return 1;
-  return wanted_flags_ == flag::kBranch ? 16 : has_conditionals_ ? 4 : 10;
+  // At a coarse grain the walk has left out the branches that are not wanted.
+  return wanted_flags_ == flag::kBranch || !has_conditionals_ ? 16 : 4;
 }
 
 const code::Instruction* Synthesizer::instruction_of(const trace::Step& step,

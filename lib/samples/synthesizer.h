@@ -38,9 +38,9 @@ class Synthesizer {
   bool is_sparse() const { return may_skim_ && wanted_flags_ == 0; }
   static constexpr unsigned kRareTraits =
       trace::Step::kEvent | trace::Step::kInstruction | trace::Step::kPicked;
-  // About how many samples a unit yields, in sixteenths, and one that may_yield.
-  unsigned density() const;
-  unsigned picked_density() const { return may_skim_ ? 16 : density(); }
+  // About how many samples a unit yields, in sixteenths: one of a run, and one that may_yield.
+  unsigned density(bool judges_places) const;
+  unsigned density_of_chosen() const { return may_skim_ ? 16 : density(false); }
 
   bool is_wanted_branch(const trace::Step& step) const {
     return step.is(trace::Step::kBranch) && (step.flags & wanted_flags_) != 0;
@@ -186,14 +186,15 @@ class Synthesizer {
     }
   }
 
-  // For the places that are not worth a copy of the sink's code.
+  // For the places that are not worth a copy of the sink's code. The sink may change the sample, so one that
+  // is needed again goes by way of `deliver`, which copies it.
   template <class Sink>
-  [[gnu::noinline]] static void deliver_own(Sample& sample, const Position& position, Sink&& sink) {
+  [[gnu::noinline]] static void hand_over(Sample& sample, const Position& position, Sink&& sink) {
     sink.on_sample(sample, position);
   }
   template <class Sink>
   [[gnu::always_inline]] static void deliver(Sample sample, Position position, Sink&& sink) {
-    deliver_own(sample, position, sink);
+    hand_over(sample, position, sink);
   }
 
   template <class Sink>
@@ -237,7 +238,7 @@ class Synthesizer {
     if (is_wanted_branch(step)) {
       sample.source = branches_;
       sample.indent = indent;
-      deliver_own(sample, {unit, true, 0, pick}, sink);
+      hand_over(sample, {unit, true, 0, pick}, sink);
     }
   }
 

@@ -25,7 +25,8 @@ void Unmerger::begin(const Run& run) {
   lanes_[std::exchange(last, run.flow->stream)].open = 0;
   Lane& lane = lanes_[run.flow->stream];
   lane.open = joined_.size();
-  lane.picked.clear();
+  lane.next = nullptr;
+  lane.chosen.clear();
   joined_.push_back(run);
 }
 
@@ -37,9 +38,10 @@ std::span<Unit> Unmerger::merge(Runs runs) {
   size_t count = 0;
   for (const Run& run : Runs(joined_).subspan(1)) {
     Lane& lane = lanes_[run.flow->stream];
-    count += lane.picked.size();
-    lane.picked.insert(lane.picked.end(), kAtOnce, {.step = std::bit_cast<const trace::Step*>(UINTPTR_MAX)});
-    lane.next = lane.picked.data();
+    if (lane.next != nullptr) continue;
+    count += lane.chosen.size();
+    lane.chosen.insert(lane.chosen.end(), kAtOnce, {.step = std::bit_cast<const trace::Step*>(UINTPTR_MAX)});
+    lane.next = lane.chosen.data();
     lane.open = 0;
   }
   if (merged_.size() < count + kAtOnce) merged_.resize(count + kAtOnce);

@@ -16,7 +16,7 @@
 namespace ptscript::trace {
 
 // What has a step. Each grain has all the steps of those before it. With Options::windows, so has the first
-// branch at each time.
+// branch at each time, and with Options::wants_branch, each that it wants.
 enum class Grain : uint8_t {
   kEvents,        // events, and the first branch after one or in a new context
   kCalls,         // calls, returns and indirect jumps

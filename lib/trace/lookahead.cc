@@ -3,7 +3,12 @@
 // test of all the opcodes is then a few operations on words, with no branch.
 //
 // That works because of these packets only a TIP has a payload that might be taken for an opcode. A CYC's
-// second byte is even, like a TNT.
+// second byte is even, like a TNT. The opcodes, with bit 0 on the right:
+//
+//   PAD   00000000
+//   TNT   xxxxxxx0   but for 00000010, which begins a longer opcode
+//   TIP   fff01101   f is the form of the address
+//   CYC   cccccm11   c is the low bits of the count; with m, a byte of cccccccm follows
 #include "trace/lookahead.h"
 
 #include <array>
@@ -66,6 +71,7 @@ PTSCRIPT_CLONED uint64_t skip_by_planes(Bytes& bytes, bool& after_cyc) {
     };
     cycles += sum(cycs, 3) + (sum(seconds, 1) << 5);
     const uint64_t others = opcodes & ~cycs & (above_two | bit[1]) & within;
+    // The greater mask has the later packet. If there is only PAD, it stays as it was.
     after_cyc = ((cycs & within) | (after_cyc & (others == 0))) > others;
     bytes = bytes.subspan(stop);
     goes_on = (strangers >> stop & 1) == 0;

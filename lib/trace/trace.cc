@@ -24,8 +24,8 @@ uint64_t kernel_address_of(const machine::Machine& machine, std::string_view nam
 }
 
 bool shows_branch_of(const Options& options, const code::Block& block) {
-  const code::Exit exit = block.last.exit;
-  if (options.grain >= Grain::kCalls && exit >= code::Exit::kCall && exit != code::Exit::kPtwriteJump)
+  const bool calls_or_returns = (block.last.flags & (code::flag::kCall | code::flag::kReturn)) != 0;
+  if (options.grain >= Grain::kCalls && (calls_or_returns || block.last.exit == code::Exit::kIndirect))
     return true;
   return options.wants_branch && options.wants_branch(block.end(), block.last.flags);
 }

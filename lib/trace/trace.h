@@ -26,7 +26,7 @@ struct Window {
 
 struct Options {
   Grain grain = Grain::kBranches;
-  // If set, the branches that have a step however coarse the grain is. It is asked once for each place, on
+  // If set, the branches that have a step however coarse the grain is. It is asked once for each block, on
   // any thread.
   std::function<bool(const code::Site&, code::Flags)> wants_branch;
   Recovery recovery = Recovery::kSafe;

@@ -3,7 +3,7 @@
 import re
 import unittest
 
-from support import PTSCRIPT, encode, output_of, script, tangle
+from support import PTSCRIPT, encode, output_of, scenario, script, tangle
 
 WAYS = (
     ("--cpus=3",),
@@ -45,6 +45,32 @@ class Grains(unittest.TestCase):
         for choice in ("--symbols=strcmp,check_match", "--dsos=ld-linux-x86-64.so.2"):
             self.check("--itrace=be", "tid,time,flags,ip,sym,dso,addr", choice)
             self.check("--itrace=be", "tid,time,flags,ip,sym,dso,callindent", choice)
+
+    def test_a_stack_sees_the_branches_that_are_not_chosen(self):
+        # The thread is on two CPUs at once, and perf forgets its stack at each branch on the other.
+        path = scenario(
+            """
+            record cpus=2 switches=none
+            code app
+            main:   call one
+                    nop
+            one:    call two
+                    nop
+            two:    jz .on
+                    nop
+            .on:    jmp *%rax
+            spin:   jz spin
+            end
+            exec app
+            cpu 0; time 1000090000; itrace-start; cpu 1; itrace-start
+            cpu 1; time 1000100000; psb+; mode.exec 64; tip.pge spin; tnt t; tsc 1000100200; tnt t; aux
+            cpu 0; time 1000100100; psb+; mode.exec 64; tip.pge main; tnt t; tsc 1000100300; tip main; tnt t; aux
+            """
+        )
+        options = ("--symfs", path.parent, "--recovery=perf", "--itrace=b", "-Fip,sym,callindent")
+        calls = [line for line in script(path, *options).splitlines() if line.endswith((" main", " one"))]
+        self.assertEqual(4, len(calls))
+        self.assertEqual(calls, script(path, *options, "-Smain,one").splitlines())
 
     def test_skipping_counts_branches_that_are_not_chosen(self):
         self.check("--itrace=bs5000", "tid,time,ip,sym,dso", "--symbols=strcmp")

@@ -69,23 +69,23 @@ TEST_CASE("a thread that goes back and forth between CPUs keeps the order of its
   }
 }
 
-TEST_CASE("the units that are picked out of joined runs come back in the order of the merge") {
+TEST_CASE("the units that are chosen from joined runs come back in the order of the merge") {
   std::mt19937 random(2);
   TwoCpus cpus;
   for (auto& steps : cpus.steps) {
     for (trace::Step& step : steps) step.size = random() % 3;
   }
-  const auto is_picked = [](const Run&, const trace::Step& step) { return step.size != 0; };
+  const auto is_chosen = [](const Run&, const trace::Step& step) { return step.size != 0; };
   Unmerger unmerger(2);
   for (int round = 0; round < 100; round++) {
     cpus.run_at_random(random);
     for (const Run& run : unmerger.join(cpus.runs)) {
-      for (const trace::Step* step : steps_of({&run, 1}, is_picked))
-        unmerger.picked_of(run).push_back({run.flow, run.context, step});
+      for (const trace::Step* step : steps_of({&run, 1}, is_chosen))
+        unmerger.chosen_of(run).push_back({run.flow, run.context, step});
     }
     std::vector<const trace::Step*> merged;
     for (const Unit& unit : unmerger.merge(cpus.runs)) merged.push_back(unit.step);
-    REQUIRE(merged == steps_of(cpus.runs, is_picked));
+    REQUIRE(merged == steps_of(cpus.runs, is_chosen));
   }
 }
 
