@@ -293,6 +293,7 @@ void Walker::report_announced(unsigned traits) {
 
 // The walk is at the source of an asynchronous branch. The next IP packet is its target.
 void Walker::on_async(Event event, bool aborted, unsigned traits) {
+  if (options_.cycles && config_.cyc_threshold) read_cycles();  // the branch's own CYC comes before its FUP
   for (;;) {
     const Packet packet = reader_.next();
     if (packet.kind == kPip || packet.kind == kModeExec) {

@@ -305,6 +305,26 @@ class Timing(PerfAgrees):
             """,
         )
 
+    def test_above_a_threshold_an_interrupt_has_the_cycles_before_its_fup(self):
+        self.check(
+            """
+            record cyc cyc_thresh=3
+            code app
+            main:   nop
+                    nop
+            last:   jz main
+            end
+            exec app
+            psb; tsc; tma 0 0; cbr 10; mode.exec 64; fup main; psbend
+            cyc 10; tnt t; cyc 20; fup last; tip.pgd
+            """,
+            "--itrace=b -F ip,ipc",
+            """
+            401002 \t IPC: 0.30 (3/10)
+            401002 \t IPC: 0.10 (2/20)
+            """,
+        )
+
     def test_a_period_after_a_pause_counts_on_through_a_long_block(self):
         self.check(
             """
