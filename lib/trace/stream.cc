@@ -190,8 +190,7 @@ std::vector<Stream> make_streams(const recording::Recording& recording, const Co
                                  const std::function<bool(int32_t)>& wants_cpu) {
   std::map<uint32_t, Buffers> queues;
   for (const recording::AuxBuffer& buffer : recording.aux_buffers()) {
-    if (buffer.size != 0 && (!wants_cpu || buffer.sample || wants_cpu(buffer.cpu)))
-      queues[buffer.queue].push_back(&buffer);
+    if (buffer.size != 0) queues[buffer.queue].push_back(&buffer);
   }
   std::map<int32_t, std::set<uint64_t>> losses;
   for (const machine::Truncation& truncation : machine.truncations()) {
@@ -204,8 +203,10 @@ std::vector<Stream> make_streams(const recording::Recording& recording, const Co
     const recording::AuxBuffer& first = *buffers.front();
     // A sample says whose it is, which need not be whose its ring buffer is.
     const recording::IdIndex::Entry* ring = first.sample ? rings[queue] : nullptr;
-    Stream& stream = streams.emplace_back(recording, streams.size(), ring != nullptr ? ring->cpu : first.cpu,
-                                          ring != nullptr ? ring->tid : first.tid);
+    const int32_t cpu = ring != nullptr ? ring->cpu : first.cpu;
+    if (wants_cpu && !wants_cpu(cpu)) continue;
+    Stream& stream =
+        streams.emplace_back(recording, streams.size(), cpu, ring != nullptr ? ring->tid : first.tid);
     if (config.snapshot || config.in_samples) {
       append_snapshots(stream, buffers, recording, config);
     } else {
